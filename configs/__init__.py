@@ -1,0 +1,1 @@
+"""leaflab's Hydra configuration groups."""

@@ -1,0 +1,2 @@
+# Drawn leaves in four classes: this many in each.
+generated: 60

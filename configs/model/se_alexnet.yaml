@@ -1,0 +1,2 @@
+name: se_alexnet
+# options: {step: ...} stops the ablation at alexnet, pooled, dilated, multiscale or shortcut.

@@ -1,0 +1,1 @@
+# Adam at a constant rate, and nothing else: the base of the papers' recipes.

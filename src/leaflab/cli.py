@@ -1,0 +1,129 @@
+"""The `leaflab` command. Heavy imports wait until the arguments have been checked."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from leaflab import __version__
+from leaflab.errors import LeaflabError, first_line
+from leaflab.settings.help import COMMANDS
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="leaflab",
+        description="Train and compare plant-disease classifiers. Settings are name=value.",
+        epilog="Try: leaflab train experiment=demo",
+    )
+    parser.add_argument("--version", action="version", version=f"leaflab {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="command")
+    for name, command in COMMANDS.items():
+        own = commands.add_parser(
+            name,
+            help=command.summary,
+            description=command.summary,
+            usage=f"leaflab {name}" + (" [-m] [name=value ...]" if command.schema else ""),
+            epilog=command.details(),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        if command.schema:
+            own.add_argument(
+                "-m", "--multirun", action="store_true", help="run every combination of name=a,b"
+            )
+    options, arguments = parser.parse_known_args(argv)
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    return _reported(partial(_dispatch, options, arguments))
+
+
+def _dispatch(options: argparse.Namespace, arguments: list[str]) -> int:
+    schema = COMMANDS[options.command].schema
+    if schema is None:
+        from leaflab.workflows.models import model_table
+
+        print(model_table().to_string(index=False))
+        print("\nAny timm name works too, as does model=my_nets.py:factory.")
+        return 0
+
+    from leaflab.settings.arguments import read_arguments
+
+    for_hydra = [argument for argument in arguments if argument.lstrip("+").startswith("hydra")]
+    if for_hydra and not options.multirun:
+        raise LeaflabError(f"{for_hydra[0]} sets up a sweep's launcher. Add -m.")
+    jobs = read_arguments(schema, [a for a in arguments if a not in for_hydra], options.multirun)
+    if options.multirun:
+        return _sweep(options.command, jobs, for_hydra)
+    return _run(options.command, jobs[0])
+
+
+def _run(command: str, job: dict[str, Any]) -> int:
+    from leaflab import api
+
+    job = dict(job)
+    if command == "train":
+        api.train_with(job)
+    elif command == "evaluate":
+        api.evaluate(job.pop("run", ""), **job)
+    else:
+        names = (
+            f"predictions-{number}.csv" if number > 1 else "predictions.csv" for number in count(1)
+        )
+        job.setdefault("out", next(name for name in names if not Path(name).exists()))
+        api.predict(job.pop("run", ""), job.pop("images", None), **job)
+    return 0
+
+
+def _sweep(command: str, jobs: list[dict[str, Any]], for_hydra: list[str]) -> int:
+    from leaflab.data.cache import digest
+    from leaflab.settings.compose import compose
+    from leaflab.settings.sweeps import job_names, launch
+
+    schema = COMMANDS[command].schema
+    assert schema
+    for job in jobs:  # A mistake in the last job should not wait for the others.
+        compose(schema, job)
+    folder = Path(jobs[0].get("out") or f"runs/sweep-{digest(jobs)[:6]}").expanduser().absolute()
+    outs = [folder / f"{name}{'.csv' * (command == 'predict')}" for name in job_names(jobs)]
+
+    def run(number: int) -> int:
+        print(f"[{number + 1}/{len(jobs)}] {outs[number].name}", file=sys.stderr)
+        if (outs[number] / "metrics.json").exists():
+            print("Already finished, and left as it is.", file=sys.stderr)
+            return 0
+        return _reported(
+            partial(_run, command, jobs[number] | {"out": outs[number]}), stoppable=False
+        )
+
+    codes = launch(run, len(jobs), for_hydra, folder)
+    if failed := [out.name for out, code in zip(outs, codes, strict=True) if code]:
+        raise LeaflabError(f"{len(failed)} of {len(jobs)} jobs failed: {', '.join(failed)}.")
+    return 0
+
+
+def _reported(work: Callable[[], int], stoppable: bool = True) -> int:
+    """Return an exit code, with a message in place of a traceback for what a user can put right."""
+    try:
+        return work()
+    except KeyboardInterrupt as stop:
+        if not stoppable:
+            raise
+        print(str(stop) or "Stopped. Repeat the same command to carry on.", file=sys.stderr)
+        return 130
+    except Exception as error:
+        if os.environ.get("LEAFLAB_TRACEBACK"):
+            raise
+        print(f"error: {_explain(error)}", file=sys.stderr)
+        return 2 if isinstance(error, LeaflabError) else 1
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, LeaflabError | OSError):
+        return str(error)
+    if type(error).__name__ in ("OutOfMemoryError", "MemoryError"):
+        return "Out of memory. Lower train.batch_size or data.size, or free the device."
+    return f"{type(error).__name__}: {first_line(error)} (LEAFLAB_TRACEBACK=1 shows where)."

@@ -1,0 +1,1 @@
+"""Photos and labels: reading, decoding once, grouping, splitting and augmenting."""

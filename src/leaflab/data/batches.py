@@ -1,0 +1,91 @@
+"""Drawing batches from photos or features that are already tensors."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leaflab.data.augment import Augment, Normalise
+
+_MOST_OF_FREE_MEMORY = 0.4  # The rest is left to the network.
+
+
+def place(data: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """Return `data` on the GPU if it fits there, and otherwise where it is, to be streamed."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        tensor = torch.as_tensor(data)
+    if device.type == "cuda":
+        free = torch.cuda.mem_get_info(device)[0]
+        if tensor.nbytes < _MOST_OF_FREE_MEMORY * free:
+            return tensor.to(device)
+    return tensor
+
+
+def padded(batch: Tensor, size: int) -> Tensor:
+    """Fill a short batch up. Kernels are chosen by shape, so one shape gives one result."""
+    return torch.cat([batch, batch[-1:].expand(size - len(batch), *batch.shape[1:])])
+
+
+@dataclass(frozen=True)
+class Feed:
+    """The samples of one part: `rows` of `data`, and their classes.
+
+    With several `views`, `data` holds that many blocks of the samples, which epochs take in turn.
+    """
+
+    data: Tensor
+    rows: np.ndarray
+    labels: np.ndarray
+    device: torch.device
+    normalise: Normalise | None = None
+    augment: Augment | None = None
+    views: int = 1
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def epoch(
+        self, seed: int, epoch: int, batch_size: int, start: int = 0, share: slice = slice(None)
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Yield samples, classes and augmentation draws, from step `start` of the epoch.
+
+        The last batch is filled from the first, so that all have one shape. `share` is the part
+        of each batch that this process takes.
+        """
+        rng = np.random.default_rng([seed, epoch])
+        steps = -(-len(self) // batch_size)
+        order = np.resize(rng.permutation(len(self)), (steps, batch_size))
+        draws = self.augment.draw(order.size, rng) if self.augment else torch.empty(order.size, 0)
+        draws = draws.unflatten(0, order.shape)[start:, share].to(self.device)
+        order = order[start:, share]
+        rows = self.rows[order] + (order + epoch) % self.views * len(self)
+        labels = torch.as_tensor(self.labels[order], device=self.device)
+        for step, step_rows in enumerate(torch.as_tensor(rows, device=self.data.device)):
+            yield self._take(step_rows), labels[step], draws[step]
+
+    def in_order(
+        self, batch_size: int, rng: np.random.Generator | None = None
+    ) -> Iterator[tuple[Tensor, int]]:
+        """Yield full batches of inputs, and how many of each count. `rng` augments them."""
+        rows = torch.as_tensor(self.rows, device=self.data.device)
+        count = len(self) + batch_size
+        draws = self.augment.draw(count, rng).to(self.device) if rng and self.augment else None
+        for start in range(0, len(self), batch_size):
+            own = rows[start : start + batch_size]
+            own_draws = None if draws is None else draws[start : start + batch_size]
+            yield self.inputs(self._take(padded(own, batch_size)), own_draws), len(own)
+
+    def inputs(self, samples: Tensor, draws: Tensor | None = None) -> Tensor:
+        if self.augment and draws is not None:
+            return self.augment(samples, draws)
+        return self.normalise(samples) if self.normalise else samples
+
+    def _take(self, rows: Tensor) -> Tensor:
+        samples = self.data.index_select(0, rows)
+        if self.device.type == "cuda" and not samples.is_cuda:
+            return samples.pin_memory().to(self.device, non_blocking=True)
+        return samples.to(self.device)

@@ -1,0 +1,99 @@
+"""The one decoder, and the one resize rule, for training and prediction alike."""
+
+import io
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from leaflab.errors import UnreadableImageError, first_line
+
+pillow_heif.register_heif_opener()
+
+RESIZE_RULE = "stretch-bicubic"
+MAX_PIXELS = 250_000_000
+# Pillow's own limit would refuse the 200-megapixel photos of current phones.
+Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
+# Every size up to this one decodes alike, so a photo's thumbnail does not depend on the model.
+DECODE_SIDE = 300
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def read_image(path: str | os.PathLike[str], at_least: int | None = None) -> Image.Image:
+    """Return the photo as a viewer shows it: upright, 8-bit RGB, transparency on white.
+
+    With `at_least`, a JPEG may be decoded at a reduced size whose sides are no shorter than that.
+    Raises `UnreadableImageError` for a file that is missing, cut off or not a picture.
+    """
+    try:
+        # The padding stands in for a lost JPEG end marker; it is too short to hide lost pixels.
+        image: Image.Image = Image.open(
+            io.BytesIO(Path(path).expanduser().read_bytes() + bytes(16))
+        )
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if at_least:
+            image.draft("RGB", (at_least, at_least))
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+        return as_rgb(image)
+    except UnidentifiedImageError:
+        raise UnreadableImageError(path, "empty, or not a picture") from None
+    except Image.DecompressionBombError:
+        raise UnreadableImageError(path, f"over the limit of {MAX_PIXELS:,} pixels") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise UnreadableImageError(path, first_line(error)) from None
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        values = np.asarray(image)
+        top = 65535 if image.mode.startswith("I;16") or values.max() > 255 else 255
+        top = 1 if image.mode == "F" and values.max() <= 1 else top
+        image = Image.fromarray(np.rint(values * (255 / top)).clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def stretch(image: Image.Image, size: int) -> np.ndarray:
+    """Fit the whole photo to a square: nothing is cropped, so long strips keep their ends."""
+    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3.0))
+
+
+def read_for_size(path: str | os.PathLike[str], size: int) -> Image.Image:
+    return read_image(path, at_least=max(size, DECODE_SIDE))
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result | UnreadableImageError]:
+    """Yield each item's result, or why it is unreadable, in order and a bounded way ahead."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = min(cores or 1, 16)
+
+    def attempt(item: Item) -> Result | UnreadableImageError:
+        try:
+            return work(item)
+        except UnreadableImageError as error:
+            return error
+
+    pool = ThreadPoolExecutor(threads)
+    try:
+        ahead = 16 * threads
+        pending = deque(pool.submit(attempt, item) for item in items[:ahead])
+        for item in items[ahead:]:
+            pending.append(pool.submit(attempt, item))
+            yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,63 @@
+"""The decoded store: every photo decoded once, into one memory-mapped array."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import PIL
+from PIL import Image
+from tqdm.auto import tqdm
+
+from leaflab.data.cache import cached, file_state
+from leaflab.data.images import DECODE_SIDE, RESIZE_RULE, in_threads, read_for_size, stretch
+from leaflab.errors import UnreadableImageError
+
+THUMBNAIL = 48
+_LAYOUT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Store:
+    """Row i of both arrays is the i-th readable photo, as height x width x RGB bytes."""
+
+    pixels: np.ndarray
+    thumbnails: np.ndarray
+    unreadable: dict[int, str]  # The reason, by position in the paths that were given.
+
+
+def open_store(paths: Sequence[str], size: int) -> Store:
+    """Return the photos at `size`, decoding them only if the cache has no current copy."""
+    key = [_LAYOUT_VERSION, PIL.__version__, RESIZE_RULE, size, [*map(file_state, paths)]]
+    needs = len(paths) * 3 * (size**2 + THUMBNAIL**2)
+    entry = cached("store", key, lambda folder: _decode(paths, size, folder), needs)
+    unreadable = dict(json.loads((entry / "unreadable.json").read_text()))
+
+    def mapped(name: str, side: int) -> np.ndarray:
+        shape = (len(paths) - len(unreadable), side, side, 3)
+        if not shape[0]:
+            return np.empty(shape, np.uint8)
+        return np.memmap(entry / name, np.uint8, "r", shape=shape)
+
+    return Store(mapped("pixels", size), mapped("thumbnails", THUMBNAIL), unreadable)
+
+
+def _decode(paths: Sequence[str], size: int, folder: Path) -> None:
+    def decode(path: str) -> tuple[np.ndarray, np.ndarray]:
+        photo = read_for_size(path, size)
+        source = photo if size <= DECODE_SIDE else read_for_size(path, DECODE_SIDE)
+        thumbnail = source.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR)
+        return stretch(photo, size), np.asarray(thumbnail)
+
+    unreadable = []
+    results = tqdm(in_threads(decode, paths), "decoding", len(paths), False, disable=None)
+    # Plain writes, since a full disk kills a process that writes through a memory map.
+    with (folder / "pixels").open("wb") as pixels, (folder / "thumbnails").open("wb") as small:
+        for index, result in enumerate(results):
+            if isinstance(result, UnreadableImageError):
+                unreadable.append((index, result.reason))
+            else:
+                pixels.write(result[0].data)
+                small.write(result[1].data)
+    (folder / "unreadable.json").write_text(json.dumps(unreadable))

@@ -1,0 +1,48 @@
+"""Errors that a user can put right, and the wording that they share."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class LeaflabError(Exception):
+    """Bad input or settings. The message names the cause and the way out."""
+
+
+class UnreadableImageError(LeaflabError):
+    """A file that does not hold a whole picture."""
+
+    def __init__(self, path: object, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path, self.reason = path, reason
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}"
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training was stopped by a signal, after its state was saved."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return ' Did you mean ...?' with the nearest known words, or nothing."""
+    close = get_close_matches(word, list(known), n=3, cutoff=0.6)
+    return f" Did you mean {' or '.join(close)}?" if close else ""
+
+
+def some(items: Sequence[object], most: int = 3) -> str:
+    """Name the first few items and count the rest."""
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(f'"{item}"' for item in items[:most]) + rest
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def require(holds: bool, setting: str, value: object, expected: str) -> None:
+    if not holds:
+        raise LeaflabError(f"{setting}={value} is not possible: it must be {expected}.")
+
+
+def require_choice(setting: str, value: object, choices: Sequence[str]) -> None:
+    require(value in choices, setting, value, "one of " + ", ".join(choices))

@@ -1,0 +1,1 @@
+"""Trained models that turn photos into probabilities."""

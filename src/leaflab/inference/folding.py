@@ -1,0 +1,55 @@
+"""Rewriting a network so that it gives the same answers sooner."""
+
+import copy
+from collections import Counter
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
+
+from leaflab.models.anatomy import watching
+
+
+@torch.no_grad()
+def fold_batch_norms(net: nn.Module, images: Tensor) -> nn.Module:
+    """Return a copy with each BatchNorm merged into the convolution that feeds it.
+
+    The pairs are found by watching one pass, and the copy is checked against the original, since
+    a convolution's output may have other users. If it differs, the copy is returned unmerged.
+    """
+    folded = copy.deepcopy(net).eval()
+    if not any(isinstance(module, nn.BatchNorm2d) for module in folded.modules()):
+        return folded
+    calls: list[tuple[nn.Module, Tensor, Tensor]] = []
+    layers = [m for m in folded.modules() if type(m) is nn.Conv2d or isinstance(m, nn.BatchNorm2d)]
+    with watching(layers, lambda layer, inputs, output: calls.append((layer, inputs[0], output))):
+        expected = folded(images)
+    uses = Counter(layer for layer, _, _ in calls)
+    made_by = {id(output): layer for layer, _, output in calls}
+    names = {module: name for name, module in folded.named_modules()}
+    for norm, given, _ in calls:
+        conv = made_by.get(id(given))
+        if not isinstance(norm, nn.BatchNorm2d) or not isinstance(conv, nn.Conv2d):
+            continue
+        if norm.running_mean is None or norm.running_var is None or uses[norm] + uses[conv] > 2:
+            continue
+        conv.weight, conv.bias = fuse_conv_bn_weights(
+            conv.weight,
+            conv.bias,
+            norm.running_mean,
+            norm.running_var,
+            norm.eps,
+            norm.weight,
+            norm.bias,
+        )
+        # timm's BatchNorm layers hold their activation.
+        folded.set_submodule(names[norm], nn.Sequential(*norm.children()))
+    error = (folded(images) - expected).abs().max()
+    return folded if error <= 2e-3 * expected.abs().max() else copy.deepcopy(net).eval()
+
+
+def store_weights_as(net: nn.Module, dtype: torch.dtype) -> None:
+    """Round weights once, where autocast would round them at every call."""
+    for layer in net.modules():
+        if type(layer) in (nn.Conv2d, nn.Linear):
+            layer.to(dtype)

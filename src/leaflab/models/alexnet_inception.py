@@ -1,0 +1,38 @@
+"""AlexNet-Inception-V4: Li et al. 2022, Computational Intelligence and Neuroscience 5862600."""
+
+from collections import OrderedDict
+
+from torch import nn
+
+from leaflab.models.base import Classifier, PooledHead
+from leaflab.models.blocks import ConvBNReLU
+
+
+class AlexNetInceptionV4(Classifier):
+    """AlexNet's first convolution, then the Inception-V4 stem and one block of each kind.
+
+    The paper gives shapes but no kernel for the first convolution; this takes AlexNet's 11x11.
+    """
+
+    def __init__(self, num_classes: int = 4, dropout: float = 0.5) -> None:
+        from timm.models import inception_v4 as v4  # Slow to import, so only when needed.
+
+        stem = nn.Sequential(
+            ConvBNReLU(48, 32, 3, stride=2, padding=0, bias=False),
+            ConvBNReLU(32, 32, 3, padding=0, bias=False),
+            ConvBNReLU(32, 64, 3, bias=False),
+            v4.Mixed3a(),
+            v4.Mixed4a(),
+            v4.Mixed5a(),
+        )
+        stages = OrderedDict[str, nn.Module](
+            conv=ConvBNReLU(3, 48, 11, padding=2, bias=False),
+            stem=stem,
+            inception_a=v4.InceptionA(),
+            reduction_a=v4.ReductionA(),
+            inception_b=v4.InceptionB(),
+            reduction_b=v4.ReductionB(),
+            inception_c=v4.InceptionC(),
+        )
+        hidden = nn.Dropout(dropout), nn.Linear(1536, 1536), nn.ReLU(), nn.Dropout(dropout)
+        super().__init__(nn.Sequential(stages), PooledHead(1536, num_classes, *hidden))

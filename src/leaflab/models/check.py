@@ -1,0 +1,118 @@
+"""Telling an extender what is wrong with a model, before any time is spent on it."""
+
+import copy
+from bisect import bisect_left
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from leaflab.errors import LeaflabError, first_line, some
+from leaflab.models.anatomy import example_images
+from leaflab.models.registry import Model, resolve
+from leaflab.models.spec import ModelSpec
+
+
+def check_model(
+    model: Model, num_classes: int | None = None, size: int | None = None, **options: Any
+) -> None:
+    """Raise `LeaflabError`, saying what to change, unless `model` can be trained and saved."""
+    spec = resolve(model)
+    size = size or spec.size
+    if isinstance(model, nn.Module) and num_classes is None:
+        num_classes = _logits(spec, spec.build(0), 0, size, options).shape[-1]
+    classes = num_classes or 7
+    net = spec.build(classes, size, options=options)
+    check_output(spec, net, classes, size, options)
+
+    images = example_images(size)
+    with torch.no_grad():
+        expected = net(images)
+        if not torch.allclose(expected, net(images), atol=1e-5):
+            raise LeaflabError(
+                f"{spec.name} answers differently each time in evaluation mode. "
+                "Use nn.Dropout, or pass training=self.training to F.dropout."
+            )
+        try:
+            twin = spec.build(classes, size, options=options).eval()
+            twin(images)  # Gives lazy layers their shapes.
+            twin.load_state_dict(copy.deepcopy(net).state_dict())
+        except (RuntimeError, TypeError) as error:
+            raise LeaflabError(
+                f"{spec.name} cannot be saved and rebuilt: {first_line(error)}"
+            ) from error
+        if not torch.allclose(expected, twin(images), atol=1e-5):
+            raise LeaflabError(
+                f"{spec.name} has weights outside its state_dict, which a saved model would lose. "
+                "Keep layers in nn.ModuleList and tensors in nn.Parameter or register_buffer."
+            )
+    logits = net.train()(images)
+    if not isinstance(logits, Tensor) or not logits.requires_grad:
+        raise LeaflabError(
+            f"In training mode {spec.name} must return one tensor of logits that gradients flow "
+            "through. Drop auxiliary outputs, and any detach or no_grad around the last layer."
+        )
+    logits.square().sum().backward()
+    gradients = {name: p.grad for name, p in net.named_parameters() if p.grad is not None}
+    if broken := [name for name, gradient in gradients.items() if not gradient.isfinite().all()]:
+        raise LeaflabError(f"{spec.name} has gradients that are not finite in {some(broken)}.")
+
+
+def check_output(
+    spec: ModelSpec, net: nn.Module, num_classes: int, size: int, options: Mapping[str, Any]
+) -> None:
+    """The quick part of the check, which every run makes. Leaves `net` in evaluation mode."""
+    logits = _logits(spec, net, num_classes, size, options)
+    if logits.shape != (2, num_classes):
+        raise LeaflabError(
+            f"{spec.name} turns 2 images into shape {tuple(logits.shape)}, but {num_classes} "
+            f"classes need (2, {num_classes}). End it with a layer of num_classes outputs."
+        )
+    if not logits.isfinite().all():
+        raise LeaflabError(f"{spec.name} gives outputs that are not finite. Check its weights.")
+    if (logits >= 0).all() and torch.allclose(logits.sum(dim=1), logits.new_ones(2)):
+        raise LeaflabError(f"{spec.name} returns probabilities, not logits. Remove its softmax.")
+    if not [*net.parameters()]:
+        raise LeaflabError(f"{spec.name} has no parameters. Keep its layers in nn.ModuleList.")
+
+
+def _logits(
+    spec: ModelSpec, net: nn.Module, num_classes: int, size: int, options: Mapping[str, Any]
+) -> Tensor:
+    try:
+        with torch.no_grad():
+            logits = net.eval()(example_images(size, next(net.parameters(), torch.empty(0)).device))
+    except Exception as error:
+        smallest = smallest_size(spec, num_classes, options, above=size)
+        if smallest:
+            raise LeaflabError(
+                f"{spec.name} cannot take {size}-pixel images. Set data.size to at least {smallest}."
+            ) from error
+        raise LeaflabError(
+            f"{spec.name} fails on a batch of shape (2, 3, {size}, {size}): {first_line(error)}. "
+            "If it is built for one input size, set data.size to that."
+        ) from error
+    if not isinstance(logits, Tensor):
+        raise LeaflabError(
+            f"{spec.name} must return a tensor of logits, not {type(logits).__name__}."
+        )
+    return logits
+
+
+def smallest_size(
+    spec: ModelSpec, num_classes: int, options: Mapping[str, Any], above: int = 0
+) -> int | None:
+    """Return the least input size over `above` that works, if the model's own size does."""
+
+    def works(size: int) -> bool:
+        try:
+            with torch.device("meta"), torch.no_grad():  # Shapes only: no memory, no arithmetic.
+                net = spec.build(num_classes, size, options=options).to("meta")
+                net.eval()(torch.empty(2, 3, size, size))
+        except Exception:
+            return False
+        return True
+
+    sizes = range(above + 1, spec.size + 1)
+    return sizes[bisect_left(sizes, True, key=works)] if sizes and works(spec.size) else None

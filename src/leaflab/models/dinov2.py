@@ -1,0 +1,28 @@
+"""DINOv2-S (Oquab et al. 2024), the trunk of leaflab's default recipe."""
+
+import torch
+from torch import Tensor, nn
+
+from leaflab.models.base import Classifier
+from leaflab.models.hub import timm_spec
+
+DINOV2_SMALL = "vit_small_patch14_dinov2.lvd142m"
+
+
+class ClassAndPatches(nn.Module):
+    """A transformer's class token, beside the mean of its patches, which holds small lesions."""
+
+    def __init__(self, transformer: nn.Module) -> None:
+        super().__init__()
+        self.transformer = transformer
+
+    def forward(self, images: Tensor) -> Tensor:
+        tokens = self.transformer(images)
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
+
+
+def dinov2_small(num_classes: int, size: int, pretrained: bool) -> Classifier:
+    spec = timm_spec(DINOV2_SMALL)
+    assert spec is not None
+    transformer = spec.build(0, size, pretrained, {"global_pool": ""})
+    return Classifier(ClassAndPatches(transformer), nn.Linear(2 * 384, num_classes))

@@ -1,0 +1,98 @@
+"""The saved model: one safetensors file, with all else that a prediction needs in its metadata."""
+
+import json
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from leaflab.errors import LeaflabError, first_line
+from leaflab.files import whole_file
+
+FORMAT_VERSION = 1
+FILE_NAME = "model.safetensors"
+_FINGERPRINTS = "leaflab.fingerprints"
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    size: int
+    mean: list[float]
+    std: list[float]
+    resize: str
+
+
+@dataclass(frozen=True)
+class Description:
+    model: str
+    from_user: bool
+    options: dict[str, Any]
+    classes: list[str]
+    preprocessing: Preprocessing
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    description: Description
+    weights: dict[str, Tensor]
+    fingerprints: np.ndarray  # Of every photo that these weights learned from or were chosen on.
+
+    def write(self, path: Path) -> None:
+        facts = {"format_version": FORMAT_VERSION, **asdict(self.description)}
+        metadata = {k: v if k == "model" else json.dumps(v) for k, v in facts.items()}
+        tensors = {
+            name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
+            for name, tensor in self.weights.items()
+        }
+        tensors[_FINGERPRINTS] = torch.from_numpy(self.fingerprints)
+        with whole_file(path) as scratch:
+            scratch.write_bytes(save(tensors, metadata))
+
+
+def model_path(run: Path) -> Path:
+    """Return the model file of a run's folder, or the path itself if it is a file."""
+    if run.is_dir() and not (run / FILE_NAME).is_file():
+        raise LeaflabError(
+            f"{run} has no {FILE_NAME}. Give the folder of a finished run; "
+            "an unfinished one carries on when its train command is repeated."
+        )
+    return run / FILE_NAME if run.is_dir() else run
+
+
+def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    try:
+        with safe_open(path, "pt") as file:
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
+    except SafetensorError as error:
+        raise LeaflabError(f"{path} is damaged, or not a safetensors file ({error}).") from None
+
+
+def is_model_file(tensors: dict[str, Tensor]) -> bool:
+    return _FINGERPRINTS in tensors
+
+
+def read_model_file(path: Path) -> ModelFile:
+    tensors, metadata = read_safetensors(path)
+    if "format_version" not in metadata:
+        raise LeaflabError(f"{path} was not saved by leaflab. Use it as model.pretrained instead.")
+    try:
+        if int(metadata["format_version"]) > FORMAT_VERSION:
+            raise LeaflabError(
+                f"{path} has format {metadata['format_version']}, newer than this leaflab's "
+                f"{FORMAT_VERSION}. Upgrade leaflab."
+            )
+        names = (field.name for field in fields(Description))
+        facts: dict[str, Any] = {
+            k: metadata[k] if k == "model" else json.loads(metadata[k]) for k in names
+        }
+        facts["preprocessing"] = Preprocessing(**facts["preprocessing"])
+        fingerprints = tensors.pop(_FINGERPRINTS).numpy()
+    except (KeyError, TypeError, ValueError) as error:
+        raise LeaflabError(f"{path} is damaged: {first_line(error)} in its metadata.") from None
+    return ModelFile(Description(**facts), tensors, fingerprints)

@@ -1,0 +1,1 @@
+"""Starting from earlier weights, freezing, and training on a frozen trunk."""

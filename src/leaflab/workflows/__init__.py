@@ -1,0 +1,1 @@
+"""A file for each command: the only place where the other packages meet."""

@@ -1,0 +1,93 @@
+"""Splitting a training set, and saying what the splitter found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leaflab.data.config import DataConfig
+from leaflab.data.folders import label_file_hint
+from leaflab.data.grouping import Grouping, group_photos
+from leaflab.data.names import PARTS, class_names
+from leaflab.data.reading import existing
+from leaflab.data.splitting import LEFT_OUT, split_photos
+from leaflab.data.store import Store
+from leaflab.errors import LeaflabError, some
+from leaflab.workflows.photos import Account, decode_photos
+
+
+@dataclass
+class Prepared:
+    table: pd.DataFrame  # path, label, group and split, indexed by the store's rows.
+    store: Store
+    fingerprints: np.ndarray
+    classes: list[str]
+    findings: list[str]
+
+    def part(self, name: str) -> pd.DataFrame:
+        return self.table[self.table["split"] == name]
+
+
+def classes_of(table: pd.DataFrame, data: DataConfig) -> list[str]:
+    classes = class_names(table["label"])
+    if len(classes) < 2:
+        raise LeaflabError(
+            f"{data.path} has only one class, {some(classes)}, and training needs two or more. "
+            f"Give each class a folder.{label_file_hint(existing(str(data.path), 'data.path'))}"
+        )
+    return classes
+
+
+def prepare(table: pd.DataFrame, data: DataConfig, seed: int, account: Account) -> Prepared:
+    assert data.size
+    table, store = decode_photos(table, data.size, account)
+    classes = classes_of(table, data)
+    grouping = group_photos(table, store.thumbnails)
+    parts = split_photos(table, grouping, {"test": data.test, "val": data.val}, seed, account.note)
+    account.leave_out(table[parts == LEFT_OUT], "in training with a copy in val or test")
+    findings = _findings(table, grouping, parts, seed, account)
+    table = table.assign(group=grouping.groups, split=parts)[parts != LEFT_OUT]
+    table = table[["path", "label", "group", "split"]]
+    return Prepared(table, store, grouping.fingerprints, classes, findings)
+
+
+def _findings(
+    table: pd.DataFrame, grouping: Grouping, parts: np.ndarray, seed: int, account: Account
+) -> list[str]:
+    given = [part for part in PARTS if part in set(table.get("split", ()))]
+    drawn = [part for part in PARTS[1:] if part not in given]
+    sizes = np.bincount(grouping.copies)
+    findings = [
+        f"{len(table)} photos form {grouping.groups.max() + 1} groups.",
+        f"Copies: {sizes[sizes > 1].sum()} photos, in {(sizes > 1).sum()} sets of exact, resized, "
+        "mirrored or turned copies.",
+        f"Repeated shots: {grouping.shots_joined} photos were grouped with neighbouring frames "
+        "that may show the same leaf.",
+    ]
+    if "group" in table:
+        findings.append(f"Named groups: {len(set(table['group']) - {''})}.")
+    if given:
+        findings.append(f"Given by the data: {', '.join(given)}.")
+    if drawn:
+        findings.append(
+            f"Drawn with seed {seed}, by class and in whole groups: {', '.join(drawn)}."
+        )
+
+    def in_test_with(numbers: np.ndarray, part: str) -> np.ndarray:
+        return (parts == "test") & np.isin(numbers, numbers[parts == part])
+
+    if (with_val := in_test_with(grouping.copies, "val")).any():
+        account.note(
+            f"The given test part has copies in val: {some(table['path'][with_val].tolist())}."
+        )
+    if (with_train := in_test_with(grouping.groups, "train")).any():
+        shared = (
+            f"{with_train.sum()} test photos of the given split share a group with training photos."
+        )
+        (account.note if "group" in table else findings.append)(shared)
+    labels = table["label"].groupby(grouping.copies).transform("nunique")
+    if (labels > 1).any():
+        account.note(
+            f"Copies carry different labels: {some(table['path'][labels > 1].tolist(), 2)}."
+        )
+    return findings

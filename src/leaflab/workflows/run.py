@@ -1,0 +1,85 @@
+"""A finished run, or an evaluation, as Python sees it."""
+
+import html
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from torch import nn
+
+from leaflab.data.reading import PathLike, existing, list_images
+from leaflab.data.tables import read_written_table
+from leaflab.errors import LeaflabError
+from leaflab.inference.predictor import Predictor
+from leaflab.models.model_file import model_path
+from leaflab.models.registry import Model
+from leaflab.runtime import choose_runtime
+from leaflab.workflows.outputs import METRICS, prediction_table
+
+
+class Run:
+    """A trained model and the files beside it. In a notebook it shows its report."""
+
+    def __init__(self, path: Path, predictor: Predictor) -> None:
+        self.path, self.predictor = path.absolute(), predictor
+
+    @property
+    def model(self) -> nn.Module:
+        """The network, with the best weights by validation."""
+        return self.predictor.net
+
+    @property
+    def classes(self) -> list[str]:
+        return self.predictor.classes
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """The content of metrics.json: scores by part, as fractions."""
+        return json.loads(self._file(METRICS).read_text())
+
+    @property
+    def history(self) -> pd.DataFrame:
+        return pd.read_csv(self._file("history.csv"))
+
+    @property
+    def split(self) -> pd.DataFrame:
+        return read_written_table(self._file("split.csv"), text_columns=4)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The test photos' predictions."""
+        return read_written_table(self._file("predictions.csv"), text_columns=3)
+
+    def predict(self, images: PathLike | Iterable[PathLike]) -> pd.DataFrame:
+        """Classify photos and folders of them. Unreadable files are named and skipped."""
+        paths, probabilities = self.predictor.predict_files(list_images(images))
+        if not paths:
+            raise LeaflabError("None of the photos can be read.")
+        return prediction_table({"path": paths}, probabilities, self.classes)
+
+    def on(self, device: str, precision: str = "auto") -> "Run":
+        """Return the same run, predicting on another device or at another precision."""
+        old, runtime = self.predictor, choose_runtime(device, precision)
+        return Run(self.path, Predictor(old.net, old.description, old.fingerprints, runtime))
+
+    def _file(self, name: str) -> Path:
+        file = (self.path if self.path.is_dir() else self.path.parent) / name
+        if not file.is_file():
+            raise LeaflabError(f"There is no {name} with {self.path}.")
+        return file
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def _repr_html_(self) -> str | None:
+        if not (self.path / "report.html").is_file():
+            return None
+        page = html.escape((self.path / "report.html").read_text(encoding="utf-8"))
+        return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:45rem;border:0"></iframe>'
+
+
+def load_run(path: PathLike, model: Model | None, device: str, precision: str) -> Run:
+    found = existing(path, "run")
+    return Run(found, Predictor.load(model_path(found), choose_runtime(device, precision), model))
