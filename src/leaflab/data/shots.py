@@ -107,7 +107,7 @@ def _links(rows: list[int], looks: list[np.ndarray], skips: np.ndarray) -> list[
 
 
 def _judge_cuts(near: dict[int, np.ndarray], skips: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For a cut after each frame: the closest pair that it parts, and how surely it is a new leaf."""
+    """For a cut after each frame: the closest pair that it parts, and how sure a cut it is."""
 
     def between(first: int, second: int) -> np.ndarray:
         """Return the distances between the frames at these offsets from each cut."""

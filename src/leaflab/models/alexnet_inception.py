@@ -1,6 +1,7 @@
 """AlexNet-Inception-V4: Li et al. 2022, Computational Intelligence and Neuroscience 5862600."""
 
 from collections import OrderedDict
+from importlib import import_module
 
 from torch import nn
 
@@ -15,7 +16,7 @@ class AlexNetInceptionV4(Classifier):
     """
 
     def __init__(self, num_classes: int = 4, dropout: float = 0.5) -> None:
-        from timm.models import inception_v4 as v4  # Slow to import, so only when needed.
+        v4 = import_module("timm.models.inception_v4")  # Slow to import, so only when needed.
 
         stem = nn.Sequential(
             ConvBNReLU(48, 32, 3, stride=2, padding=0, bias=False),

@@ -66,9 +66,9 @@ def dissect(net: nn.Module, images: Tensor) -> Anatomy:
         logits = net.eval()(images)
     weighted = [call for call in calls if isinstance(call[0], WEIGHTED)]
     last, output = (weighted or calls or [(net, logits)])[-1]
-    if isinstance(net, Classifier) and type(net).forward is Classifier.forward:
-        if [*net.head.parameters()]:
-            return Anatomy(net, net.head, last, separable=True)
+    plain = type(net).forward is Classifier.forward
+    if isinstance(net, Classifier) and plain and [*net.head.parameters()]:
+        return Anatomy(net, net.head, last, separable=True)
     once = [layer for layer, _ in calls].count(last) == 1
     return Anatomy(
         net, last, last, bool(weighted) and once and torch.equal(output.flatten(1), logits)

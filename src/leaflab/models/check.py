@@ -87,7 +87,8 @@ def _logits(
         smallest = smallest_size(spec, num_classes, options, above=size)
         if smallest:
             raise LeaflabError(
-                f"{spec.name} cannot take {size}-pixel images. Set data.size to at least {smallest}."
+                f"{spec.name} cannot take {size}-pixel images. "
+                f"Set data.size to at least {smallest}."
             ) from error
         raise LeaflabError(
             f"{spec.name} fails on a batch of shape (2, 3, {size}, {size}): {first_line(error)}. "

@@ -106,6 +106,7 @@ class Trainer:
             initial=progress.step,
             disable=None if self.team.leads else True,
         )
+        self._lap = time.monotonic(), progress.step
         with bar:
             while not self._stage_is_over(config, steps):
                 epoch, start = divmod(progress.step, per_epoch)
@@ -121,7 +122,9 @@ class Trainer:
                         or progress.step == steps
                     )
                     if evaluated:
-                        row = self._evaluate(stage, step, val, progress.step / per_epoch, rate)
+                        row = self._evaluate(
+                            stage, step, val, progress.step / per_epoch, rate, batch_size
+                        )
                         bar.set_postfix_str(
                             f"val accuracy {row['val_accuracy']:.1%}", refresh=False
                         )
@@ -163,33 +166,36 @@ class Trainer:
             torch.cuda.default_generators[self.runtime.device.index].manual_seed(seed)
 
     def _evaluate(
-        self, stage: Stage, step: Step, val: Feed, epoch: float, rate: float
+        self, stage: Stage, step: Step, val: Feed, epoch: float, rate: float, batch_size: int
     ) -> dict[str, Any]:
         progress = self.progress
-        logits = self._validation_logits(stage, val)
-        labels = torch.as_tensor(val.labels)
-        means = self.team.total(step.totals) / (
-            self.team.size * (progress.step - progress.evaluated_at)
-        )
+        steps = progress.step - progress.evaluated_at
+        loss, accuracy = (self.team.total(step.totals) / (self.team.size * steps)).tolist()
+        since, first_step = self._lap
+        speed = (progress.step - first_step) * batch_size / (time.monotonic() - since)
+        logits, labels = self._validation_logits(stage, val), torch.as_tensor(val.labels)
         row: dict[str, Any] = {
             "stage": stage.name,
             "step": progress.steps_before + progress.step,
             "epoch": epoch,
-            "train_loss": means[0].item(),
-            "train_accuracy": means[1].item(),
+            "train_loss": loss,
+            "train_accuracy": accuracy,
             "val_loss": F.cross_entropy(logits, labels).item(),
             "val_accuracy": (logits.argmax(dim=1) == labels).double().mean().item(),
             "lr": rate,
             "seconds": time.monotonic() - self._started,
+            "images_per_second": speed,
         }
-        self._require_finite(row["train_loss"] + row["val_loss"], stage.config)
+        self._require_finite(loss + row["val_loss"], stage.config)
         step.totals.zero_()
         progress.history.append(row)
         progress.evaluated_at, progress.stale = progress.step, progress.stale + 1
         if not progress.best or _merit(row) > _merit(progress.best):
             progress.best, progress.best_logits, progress.stale = row, logits, 0
             self._keep_best_weights(stage)
+        log.debug("Evaluated: %s", row, extra={"evaluation": row})
         self.on_evaluation(progress.history)
+        self._lap = time.monotonic(), progress.step
         return row
 
     @torch.no_grad()

@@ -61,7 +61,7 @@ def without_seen(
     if len(copies) == len(rows):
         raise LeaflabError(
             f"The model has already seen all {len(rows)} test photos, or copies of them, so a "
-            "score would mean nothing. Use other photos, or the earlier run's split.csv as data.path."
+            "score would mean nothing. Use other photos, or that run's split.csv as data.path."
         )
     account.leave_out(rows.loc[copies], "already seen by the model")
     return rows.drop(index=copies)

@@ -232,7 +232,8 @@ def _facts(
         f"{settings.data.size} px input",
         "first weights": start.account,
         "training": f"{last['step']} steps of {config.batch_size} photos; "
-        f"{last['seconds']:.0f} s; {config.optimizer} at {config.lr:g}, {config.schedule}; frozen: {config.freeze}",
+        f"{last['seconds']:.0f} s; {config.optimizer} at {config.lr:g}, "
+        f"{config.schedule}; frozen: {config.freeze}",
         "weights kept": f"step {progress.best['step']}, the best on validation",
         "seed": str(settings.seed),
     }

@@ -1,0 +1,228 @@
+"""Time leaflab beside its peers on any image folder, on the CPU or a GPU.
+
+    python scripts/benchmark.py ~/leaves --tasks train predict
+
+Every contestant runs in its own process with a cold cache, in alternation, `--repeats` times.
+docs/performance.md describes the tasks and the contestants.
+"""
+
+import argparse
+import importlib.util
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from leaflab import read_dataset, read_image
+from leaflab.data.grouping import group_photos
+from leaflab.data.splitting import LEFT_OUT, split_photos
+from leaflab.data.store import open_store
+
+Result = dict[str, Any]
+MODELS = ("vgnet", "se_alexnet", "alexnet_inception", "evgg16", "atr_lenet")
+PEERS = ("plain", "tuned", "ultralytics")
+PHONE_SIZE = (4000, 3000)
+
+
+class Bench:
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options, self.scratch = options, scratch
+        self.workers: dict[bool, int] = {}
+        installed = bool(importlib.util.find_spec("ultralytics"))
+        self.peers = [peer for peer in options.peers if peer != "ultralytics" or installed]
+        table = read_dataset(options.data)
+        store = open_store(table["path"].tolist(), 32)
+        table = table.drop(index=list(store.unreadable)).reset_index(drop=True)
+        grouping = group_photos(table, store.thumbnails)
+        table["split"] = split_photos(table, grouping, {"test": 0.15, "val": 0.15}, 0, print)
+        self.table = table[table["split"] != LEFT_OUT]
+
+    def photos(self, most: int | None = None, phone_sized: bool = False) -> str:
+        """Return a train/val/test tree of copies, the same for every contestant."""
+        root = self.scratch / f"photos-{most}-{phone_sized}"
+        share = min((most or len(self.table)) / len(self.table), 1)
+        parts = self.table.groupby(["split", "label"])
+        chosen = pd.concat(
+            g.sample(max(round(share * len(g)), 1), random_state=0) for _, g in parts
+        )
+
+        def copy(row: Any) -> None:
+            target = root / row.split / row.label / f"{row.Index}.jpg"
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if phone_sized:
+                read_image(row.path).resize(PHONE_SIZE).save(target, quality=92)
+            else:
+                shutil.copyfile(row.path, target)
+
+        if not root.exists():
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(copy, chosen.itertuples()))
+        return str(root)
+
+    def run(self, contestant: str, **job: Any) -> Result:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as work:
+            shared = {"device": self.options.device, "batch_size": self.options.batch_size}
+            job = shared | {"work": work, "started": time.time()} | job
+            command = [
+                sys.executable,
+                Path(__file__).with_name("contestants.py"),
+                contestant,
+                json.dumps(job),
+            ]
+            done = subprocess.run(
+                command, env=os.environ | {"LEAFLAB_CACHE": work}, capture_output=True, text=True
+            )
+            if done.returncode:
+                sys.exit(f"{contestant} failed:\n{done.stderr[-3000:]}")
+            result: Result = json.loads((Path(work) / "result.json").read_text())
+        print(contestant, job.get("model", ""), json.dumps(result), file=sys.stderr, flush=True)
+        return result
+
+    def run_tuned(self, phone_sized: bool, **job: Any) -> Result:
+        """The first time, try every worker count, and from then on use the fastest."""
+        if phone_sized in self.workers:
+            return self.run("tuned", workers=self.workers[phone_sized], **job)
+        tried = {
+            workers: self.run("tuned", workers=workers, **job) for workers in self.options.workers
+        }
+        self.workers[phone_sized] = min(tried, key=lambda workers: tried[workers]["seconds"])
+        return tried[self.workers[phone_sized]]
+
+    def entrants(
+        self, names: Sequence[str], phone_sized: bool = False, **job: Any
+    ) -> dict[str, Callable[[], Result]]:
+        def entrant(name: str) -> Callable[[], Result]:
+            if name == "tuned":
+                return lambda: self.run_tuned(phone_sized, **job)
+            return lambda: self.run(name, workers=max(self.options.workers), **job)
+
+        return {name: entrant(name) for name in names}
+
+    def race(self, title: str, entrants: dict[str, Callable[[], Result]]) -> None:
+        rounds = [
+            {name: run() for name, run in entrants.items()} for _ in range(self.options.repeats)
+        ]
+        report(title, rounds)
+
+    def train(self) -> None:
+        data = self.photos(self.options.photos)
+        for model in self.options.models:
+            job = {"data": data, "model": model, "epochs": self.options.epochs}
+            entrants = self.entrants([*self.peers, "leaflab", "ceiling"], **job)
+            self.race(f"{model}, {self.options.epochs} epochs", entrants)
+
+    def large(self) -> None:
+        data = self.photos(self.options.phone_photos, phone_sized=True)
+        job = {"data": data, "model": "resnet18", "epochs": 20}
+        self.race(
+            "12-megapixel photos, resnet18, 20 epochs",
+            self.entrants([*self.peers, "leaflab"], True, **job),
+        )
+
+    def accuracy(self) -> None:
+        job = {"data": self.photos(self.options.photos), "model": "resnet18", "epochs": 10}
+        rounds = []
+        for seed in range(self.options.repeats):
+            results = {
+                name: run() for name, run in self.entrants(self.peers, seed=seed, **job).items()
+            }
+            target = max(accuracy for result in results.values() for _, accuracy in result["curve"])
+            results["leaflab"] = self.run("recipe", seed=seed, target=target, **job)
+            for result in results.values():
+                reached = (at for at, accuracy in result["curve"] if accuracy >= target - 1e-6)
+                result |= {"seconds": next(reached, float("inf")), "speed": None}
+                result["accuracy"] = max(accuracy for _, accuracy in result["curve"])
+            rounds.append(results)
+        report("Time to the best validation accuracy of a 10-epoch resnet18", rounds)
+
+    def frozen(self) -> None:
+        job = {"data": self.photos(self.options.photos), "size": self.options.frozen_size}
+        steps = self.options.frozen_steps
+        entrants = {
+            "trunk at every step": lambda: self.run("frozen", steps=steps, cached=False, **job),
+            "leaflab": lambda: self.run("frozen", steps=steps, cached=True, **job),
+        }
+        self.race(
+            f"VGNet's recipe, {steps} steps; the speed counts the whole of training", entrants
+        )
+
+    def predict(self) -> None:
+        run = str(self.scratch / "run")
+        job = {"model": self.options.predict_model, "task": "predict", "run": run}
+        self.run("leaflab", data=self.photos(60), model=job["model"], epochs=1, out=run)
+        names = [*(peer for peer in self.peers if peer != "ultralytics"), "leaflab"]
+        for title, most, phone_sized in (
+            ("photos as given", self.options.photos, False),
+            ("12-megapixel photos", self.options.phone_photos, True),
+        ):
+            entrants = self.entrants(names, phone_sized, data=self.photos(most, phone_sized), **job)
+            self.race(f"predict with {job['model']}, {title}", entrants)
+
+
+def report(title: str, rounds: list[dict[str, Result]]) -> None:
+    """Print a Markdown table of medians, with the range of the repeats."""
+    columns = {"speed": ("images/s", 1), "seconds": ("whole job, s", 1), "peak_gb": ("peak GB", 1)}
+    columns |= {"gpu_gb": ("GPU GB", 1), "accuracy": ("accuracy", 3)}
+    columns = {key: column for key, column in columns.items() if rounds[0]["leaflab"].get(key)}
+    print(f"\n### {title}\n\n| | " + " | ".join(name for name, _ in columns.values()) + " |")
+    print("|---" * (len(columns) + 1) + "|")
+    for name in rounds[0]:
+        cells = []
+        for key, (_, digits) in columns.items():
+            values = [
+                results[name][key] for results in rounds if results[name].get(key) is not None
+            ]
+            digits = 0 if values and min(values) > 300 else digits
+            cell = f"{statistics.median(values):.{digits}f}" if values else ""
+            if len(values) > 1 and not key.endswith("gb"):
+                cell += f" ({min(values):.{digits}f} to {max(values):.{digits}f})"
+            cells.append(cell)
+        print(f"| {name} | " + " | ".join(cells) + " |", flush=True)
+
+
+def main() -> None:
+    tasks, cores = ("train", "accuracy", "large", "frozen", "predict"), os.cpu_count() or 1
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    add = parser.add_argument
+    add("data", help="any data set that leaflab reads")
+    add("--tasks", nargs="+", choices=tasks, default=tasks)
+    add("--models", nargs="+", default=MODELS)
+    add("--peers", nargs="+", choices=PEERS, default=PEERS)
+    add("--device", default="auto")
+    add("--repeats", type=int, default=3)
+    add("--epochs", type=int, default=3)
+    add("--batch-size", type=int, default=32)
+    add("--photos", type=int, help="use a sample of this many (default: all)")
+    add("--phone-photos", type=int, default=100, help="how many to upscale to 12 megapixels")
+    add(
+        "--workers",
+        type=int,
+        nargs="+",
+        default=[cores // 2, cores] + [0] * (cores < 4),
+        help="loader worker counts to try",
+    )
+    add("--frozen-steps", type=int, default=5000)
+    add("--frozen-size", type=int, default=224)
+    add("--predict-model", default="resnet18")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options, Path(scratch))
+        for task in options.tasks:
+            getattr(bench, task)()
+        print(f"\nWorkers of the tuned loader, by whether photos are phone-sized: {bench.workers}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,213 @@
+import copy
+import os
+import random
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from leaflab.data.augment import Augment, Normalise
+from leaflab.data.batches import Feed
+from leaflab.data.config import AugmentConfig
+from leaflab.errors import Interrupted, LeaflabError
+from leaflab.runtime import choose_runtime
+from leaflab.training.capture import CapturedStep
+from leaflab.training.checkpoints import Checkpoints
+from leaflab.training.config import TrainConfig
+from leaflab.training.loop import Stage, Trainer
+from leaflab.training.optimisers import Optimiser, rate_at
+from leaflab.training.step import Objective, Step
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+CHANGES = AugmentConfig(flip_horizontal=0.5, crop=0.7, brightness=0.2, noise=0.02)
+
+
+def small_net(dropout=0.0, norm=True):
+    torch.manual_seed(0)
+    return nn.Sequential(
+        nn.Conv2d(3, 8, 3, bias=not norm),
+        nn.BatchNorm2d(8) if norm else nn.Identity(),
+        nn.Tanh(),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Dropout(dropout),
+        nn.Linear(8, 3),
+    )
+
+
+def feeds(device, resident=True, count=33):
+    rng = np.random.default_rng(0)
+    labels = np.arange(count) % 3
+    pixels = (
+        rng.integers(0, 160, (count, 12, 12, 3)) + 90 * np.eye(3, dtype=int)[labels, None, None]
+    )
+    data = torch.tensor(pixels, dtype=torch.uint8, device=device if resident else "cpu")
+    normalise = Normalise([0.5] * 3, [0.25] * 3, device)
+    rows, augment = np.arange(count), Augment(CHANGES, 12, normalise, device)
+    return Feed(data, rows, labels, device, normalise, augment), Feed(
+        data, rows, labels, device, normalise
+    )
+
+
+def fit(net, config, device="cpu", precision="fp32", resident=True, on_evaluation=lambda h: None):
+    runtime = choose_runtime(device, precision).adopt(net, torch.zeros(1, 3, 12, 12))
+    stage = Stage(
+        "train", config, net, [*net.parameters()], [], lambda: feeds(runtime.device, resident)
+    )
+    checkpoints = Checkpoints(Path("checkpoint.pt"))
+    return Trainer(net, Objective(), runtime, 0, checkpoints, on_evaluation=on_evaluation).fit(
+        [stage]
+    )
+
+
+def reference_loop(net, config):
+    """What anyone would write, on the CPU, with PyTorch's own schedule."""
+    matrices = [p for p in net.parameters() if p.ndim > 1]
+    others = {"params": [p for p in net.parameters() if p.ndim == 1], "weight_decay": 0}
+    shared = {"lr": config.lr, "weight_decay": config.weight_decay}
+    optimiser = {
+        "adam": lambda: torch.optim.Adam(net.parameters(), **shared),
+        "adamw": lambda: torch.optim.AdamW([{"params": matrices}, others], **shared),
+        "sgd": lambda: torch.optim.SGD(net.parameters(), momentum=0.9, **shared),
+        "rmsprop": lambda: torch.optim.RMSprop(net.parameters(), **shared),
+    }[config.optimizer]()
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, config.epochs * 5)
+    train, _ = feeds(torch.device("cpu"))
+    for epoch in range(config.epochs):
+        for samples, labels, draws in train.epoch(0, epoch, 8):
+            optimiser.zero_grad()
+            F.cross_entropy(net(train.inputs(samples, draws)), labels).backward()
+            optimiser.step()
+            schedule.step()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("norm", [True, False])
+@pytest.mark.parametrize("optimizer", ["adam", "adamw", "sgd", "rmsprop"])
+def test_learns_the_same_as_a_plain_loop(device, norm, optimizer, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    config = TrainConfig(
+        epochs=4,
+        batch_size=8,
+        optimizer=optimizer,
+        lr=0.01,
+        weight_decay=0.01,
+        schedule="cosine",
+        eval_every=99,
+    )
+    ours, plain = small_net(norm=norm), small_net(norm=norm)
+    fit(ours, config, device)
+    reference_loop(plain, config)
+    assert not torch.allclose(plain[0].weight, small_net(norm=norm)[0].weight, atol=1e-3)
+    torch.testing.assert_close(ours.cpu().state_dict(), plain.state_dict(), atol=2e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+def test_a_stopped_run_ends_as_an_unbroken_one(device, optimizer):
+    config = TrainConfig(
+        epochs=6, batch_size=8, optimizer=optimizer, lr=0.01, schedule="cosine", eval_every=4
+    )
+    unbroken, stopped, resumed = (small_net(dropout=0.3) for _ in range(3))
+    expected = fit(unbroken, config, device)
+    Path("checkpoint.pt").unlink(missing_ok=True)
+
+    def stop_soon(history):
+        if len(history) == 3:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    with pytest.raises(Interrupted, match="step 12"):
+        fit(stopped, config, device, on_evaluation=stop_soon)
+    progress = fit(resumed, config, device)
+    tolerance = 0 if device == "cpu" else 1e-4
+    torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), atol=tolerance, rtol=0)
+    assert [row["step"] for row in progress.history] == [row["step"] for row in expected.history]
+
+
+def test_keeps_the_best_weights_and_stops_early():
+    net, seen = small_net(), []
+
+    def spoil(history):
+        seen.append(copy.deepcopy(net.state_dict()))
+        if len(history) >= 3:
+            nn.init.zeros_(net[-1].weight)
+            nn.init.zeros_(net[0].weight)
+
+    progress = fit(
+        net, TrainConfig(epochs=30, batch_size=8, lr=0.02, patience=2), on_evaluation=spoil
+    )
+    assert len(progress.history) == 5
+    assert progress.best is progress.history[2]
+    torch.testing.assert_close(net.state_dict(), seen[2])
+
+
+def test_every_photo_is_in_every_epoch_and_no_batch_is_short():
+    train, _ = feeds(torch.device("cpu"))
+    batches = [samples for samples, _, _ in train.epoch(0, 3, 8)]
+    assert [len(batch) for batch in batches] == [8] * 5
+    assert len(torch.cat(batches).unique(dim=0)) == 33
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_diverging_loss_stops_with_advice(device):
+    config = TrainConfig(epochs=50, optimizer="sgd", lr=1e30, weight_decay=1)
+    with pytest.raises(LeaflabError, match=r"Lower train\.lr"):
+        fit(small_net(), config, device)
+
+
+def test_schedules():
+    exponential = TrainConfig(lr=0.002, schedule="exponential")
+    assert rate_at(exponential, 10_000, 10_000) == pytest.approx(2.147e-4, rel=1e-3)
+    warm = TrainConfig(lr=1, warmup=0.2)
+    assert [rate_at(warm, step, 20) for step in (0, 1, 3, 19)] == [0.25, 0.5, 1, 1]
+
+
+def test_the_l2_term_is_the_papers():
+    weight, logits, labels = torch.tensor([[3.0, 4.0]]), torch.zeros(2, 2), torch.tensor([0, 1])
+    loss = Objective(penalty=0.12 / (2 * 920), penalised=(weight,))(logits, labels)
+    assert loss.item() == pytest.approx(np.log(2) + 0.12 / 1840 * 25)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+@pytest.mark.parametrize("optimizer", ["adam", "sgd", "rmsprop"])
+def test_mixed_precision_learns_from_a_streamed_store(precision, optimizer):
+    config = TrainConfig(epochs=10, batch_size=8, optimizer=optimizer, lr=0.02)
+    assert fit(small_net(), config, "cuda", precision, resident=False).best["val_accuracy"] == 1
+
+
+class Meddling(nn.Module):
+    def __init__(self, how):
+        super().__init__()
+        self.how, self.calls = how, 0
+
+    def forward(self, x):
+        if self.how == "counts":
+            self.calls += 1
+        if self.how == "draws":
+            return x * random.random()
+        return x * x.max().item() if self.how == "reads" else x
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("how", ["nothing", "counts", "draws", "reads"])
+def test_only_a_step_that_python_does_not_steer_is_captured(how):
+    net = nn.Sequential(Meddling(how), small_net())
+    runtime = choose_runtime("cuda").adopt(net, torch.zeros(1, 3, 12, 12))
+    train, _ = feeds(runtime.device)
+    step = Step(
+        net.train(),
+        train.inputs,
+        Objective(),
+        Optimiser(TrainConfig(), [*net.parameters()], {}),
+        runtime,
+    )
+    captured = CapturedStep(step.run, net)
+    for batch in train.epoch(0, 0, 4):
+        captured(*batch)
+    assert captured.captured == (how == "nothing")
+    assert net[1][1].num_batches_tracked == 9
