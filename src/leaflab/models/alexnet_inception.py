@@ -1,6 +1,7 @@
 """AlexNet-Inception-V4: Li et al. 2022, Computational Intelligence and Neuroscience 5862600."""
 
 from collections import OrderedDict
+from functools import partial
 from importlib import import_module
 
 from torch import nn
@@ -17,23 +18,24 @@ class AlexNetInceptionV4(Classifier):
 
     def __init__(self, num_classes: int = 4, dropout: float = 0.5) -> None:
         v4 = import_module("timm.models.inception_v4")  # Slow to import, so only when needed.
+        conv = partial(v4.ConvNormAct, padding=0)
 
         stem = nn.Sequential(
             ConvBNReLU(48, 32, 3, stride=2, padding=0, bias=False),
             ConvBNReLU(32, 32, 3, padding=0, bias=False),
             ConvBNReLU(32, 64, 3, bias=False),
-            v4.Mixed3a(),
-            v4.Mixed4a(),
-            v4.Mixed5a(),
+            v4.Mixed3a(conv),
+            v4.Mixed4a(conv),
+            v4.Mixed5a(conv),
         )
         stages = OrderedDict[str, nn.Module](
             conv=ConvBNReLU(3, 48, 11, padding=2, bias=False),
             stem=stem,
-            inception_a=v4.InceptionA(),
-            reduction_a=v4.ReductionA(),
-            inception_b=v4.InceptionB(),
-            reduction_b=v4.ReductionB(),
-            inception_c=v4.InceptionC(),
+            inception_a=v4.InceptionA(conv),
+            reduction_a=v4.ReductionA(conv),
+            inception_b=v4.InceptionB(conv),
+            reduction_b=v4.ReductionB(conv),
+            inception_c=v4.InceptionC(conv),
         )
         hidden = nn.Dropout(dropout), nn.Linear(1536, 1536), nn.ReLU(), nn.Dropout(dropout)
         super().__init__(nn.Sequential(stages), PooledHead(1536, num_classes, *hidden))
