@@ -87,9 +87,9 @@ def _draw_warps(config: AugmentConfig, count: int, rng: np.random.Generator) -> 
     centre = rng.uniform(-1, 1, (count, 2)) * (1 - window)
 
     warped = rng.random(count) < config.warp_chance
-    angle = np.radians(rng.uniform(*config.rotate, size=count)) * warped
+    angle = np.radians(rng.uniform(config.rotate[0], config.rotate[1], count)) * warped
     angle += np.pi / 2 * rng.integers(4, size=count) * config.quarter_turns
-    zoom = np.where(warped, rng.uniform(*config.zoom, size=count), 1)
+    zoom = np.where(warped, rng.uniform(config.zoom[0], config.zoom[1], count), 1)
     cos, sin = np.cos(angle) / zoom, np.sin(angle) / zoom
     turn = np.stack([cos, -sin, sin, cos], axis=1).reshape(count, 2, 2)
     flipped = rng.random((count, 1, 2)) < [config.flip_horizontal, config.flip_vertical]

@@ -23,6 +23,8 @@ _RANDOM_ID = re.compile(
 _WINDOW = 3  # Frames on each side of a cut that are compared.
 _COLOUR_BINS, _TEXTURE_BINS = 48, 12
 _BLOCK = 256
+# Keeping neighbours on one side of a split is cheap; calling them one leaf widens intervals.
+_MAYBE_ORDERED, _SURELY_ORDERED = 2, 3
 _ALIKE = 0.02  # In a shuffled folder, neighbours join if under this share of pairs is as close.
 
 
@@ -99,11 +101,13 @@ def _links(rows: list[int], looks: list[np.ndarray], skips: np.ndarray) -> list[
     near = {lag: weights @ distances(lag) for lag in range(1, 2 * _WINDOW)}
 
     # A sign test: does the order of the file names say anything about the content?
-    if (near[1] < np.median(unrelated)).sum() - (count - 1) / 2 < np.sqrt(count - 1):
-        close = np.flatnonzero(near[1] < np.quantile(unrelated, _ALIKE))
-        return [Link(near[1][i], rows[i], rows[i + 1], True) for i in close]
+    z = (2 * (near[1] < np.median(unrelated)).sum() - (count - 1)) / np.sqrt(count - 1)
+    alike = near[1] < np.quantile(unrelated, _ALIKE)
+    if z < _MAYBE_ORDERED:
+        return [Link(near[1][i], rows[i], rows[i + 1], True) for i in np.flatnonzero(alike)]
     closest, jumps = _judge_cuts(near, skips)
-    return [Link(jumps[i], rows[i], rows[i + 1], closest[i] < 1) for i in range(count - 1)]
+    alike |= (closest < 1) & (z >= _SURELY_ORDERED)
+    return [Link(jumps[i], rows[i], rows[i + 1], alike[i]) for i in range(count - 1)]
 
 
 def _judge_cuts(near: dict[int, np.ndarray], skips: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -125,4 +129,4 @@ def _judge_cuts(near: dict[int, np.ndarray], skips: np.ndarray) -> tuple[np.ndar
         (np.nanmean(across, axis=(0, 1)) - np.nanmean(within, axis=0), 2),
         (skips, 1),  # Missing frame numbers suggest that time passed.
     ]
-    return closest, sum(weight * (s - s.mean()) / (s.std() + 1e-9) for s, weight in signs)
+    return closest, np.sum([w * (s - s.mean()) / (s.std() + 1e-9) for s, w in signs], axis=0)

@@ -37,9 +37,9 @@ class Predictor:
         """Read a model file. A user's own architecture is `model`, or must be registered."""
         file = read_model_file(path)
         saved = file.description
-        if model is not None:
-            spec = resolve(model)
-        elif not (spec := (registered_spec if saved.from_user else published_spec)(saved.model)):
+        by_name = registered_spec if saved.from_user else published_spec
+        spec = by_name(saved.model) if model is None else resolve(model)
+        if not spec:
             raise LeaflabError(
                 f'{path} holds weights for "{saved.model}", whose code is not in the file. Pass '
                 f"model=my_nets.py:{saved.model} (in Python, the factory), or register it first."

@@ -62,7 +62,7 @@ def timm_spec(timm_name: str, name: str | None = None) -> ModelSpec | None:
         raise LeaflabError(f"model={timm_name}: {first_line(error)}") from None
 
     def build(num_classes: int, size: int, pretrained: bool, **options: Any) -> nn.Module:
-        sized = {"img_size": size} if known.fixed_input_size else {}
+        sized: dict[str, Any] = {"img_size": size} if known.fixed_input_size else {}
         local = {"file": hub_file(known.hf_hub_id)} if pretrained and known.hf_hub_id else None
         with _fetching(timm_name) if pretrained and not local else nullcontext():
             return timm.create_model(

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,7 +15,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from leaflab.errors import LeaflabError, first_line, require_choice, suggestion
+from leaflab.errors import LeaflabError, first_line, require_choice
 from leaflab.settings.schema import Settings, TrainSettings, setting_names
 
 Schema = TypeVar("Schema", bound=Settings)
@@ -45,9 +46,9 @@ def full_names(schema: type[Settings], given: Mapping[str, Any]) -> dict[str, An
         elif len(endings) == 1:
             named[endings[0]] = value
         else:
-            last = name.rpartition(".")[2]
             by_last = {full.rpartition(".")[2]: full for full in known}
-            hint = f" Did you mean {by_last[last]}?" if last in by_last else suggestion(name, known)
+            close = get_close_matches(name.rpartition(".")[2], by_last, n=1)
+            hint = f" Did you mean {by_last[close[0]]}?" if close else ""
             raise LeaflabError(f"There is no setting {name}.{hint or ' --help lists them.'}")
     return named
 

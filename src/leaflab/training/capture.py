@@ -1,6 +1,7 @@
 """Replaying a whole training step as one CUDA graph, where that is safe."""
 
 import logging
+import pickle
 import random
 import warnings
 from collections.abc import Callable
@@ -85,5 +86,5 @@ class CapturedStep:
             for value in vars(module).values()
             if isinstance(value, int | float | list)
         ]
-        numpy_state = repr(np.random.get_state()[1:])  # noqa: NPY002 - what users' code draws from
+        numpy_state = pickle.dumps(np.random.get_state())  # noqa: NPY002 - users draw from it
         return [attributes, random.getstate(), numpy_state, torch.get_rng_state().tolist()]

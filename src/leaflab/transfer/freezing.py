@@ -21,7 +21,7 @@ def frozen_layers(anatomy: Anatomy, freeze: Freeze) -> list[nn.Module]:
         chosen = set(trunk[: round(share * len(trunk))])
     else:
         modules = dict(anatomy.net.named_modules())
-        names = [str(name) for name in (share or [freeze])]
+        names = [str(name) for name in ([freeze] if share is None else share)]
         for name in set(names) - set(modules):
             raise LeaflabError(f'train.freeze: no layer "{name}".{suggestion(name, modules)}')
         chosen = {layer for name in names for layer in modules[name].modules()}

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from leaflab.data import store
+from leaflab.data.cache import cached
+from leaflab.data.images import read_image, stretch
+from leaflab.data.reading import list_images
+
+
+def test_photos_are_decoded_once_and_again_after_an_edit(own_leaves, monkeypatch):
+    paths, before = list_images(own_leaves)[:5], sorted(own_leaves.rglob("*"))
+    Path(paths[1]).write_bytes(b"")
+    first = store.open_store(paths, 20)
+    assert list(first.unreadable) == [1]
+    np.testing.assert_array_equal(first.pixels[1], stretch(read_image(paths[2]), 20))
+    with monkeypatch.context() as patched:
+        patched.delattr(store, "read_for_size")
+        np.testing.assert_array_equal(store.open_store(paths, 20).pixels, first.pixels)
+    Image.new("RGB", (9, 9), "white").save(paths[0])
+    assert store.open_store(paths, 20).pixels[0].min() == 255
+    assert store.open_store(paths, 24).pixels.shape == (4, 24, 24, 3)
+    assert sorted(own_leaves.rglob("*")) == before
+
+
+def fill(folder):
+    (folder / "data").write_bytes(bytes(400))
+
+
+def test_a_failed_build_leaves_no_entry():
+    def fail(folder):
+        (folder / "half").touch()
+        raise OSError
+
+    with pytest.raises(OSError):
+        cached("test", "key", fail)
+    assert [file.name for file in cached("test", "key", fill).iterdir()] == ["data"]
+
+
+def test_the_least_recently_used_entry_makes_room(monkeypatch, tmp_path):
+    monkeypatch.setenv("LEAFLAB_CACHE", str(tmp_path))
+    monkeypatch.setenv("LEAFLAB_CACHE_GB", "1e-6")
+    old, older = cached("test", 1, fill), cached("test", 2, fill)
+    os.utime(old, (2000, 2000))
+    os.utime(older, (1000, 1000))
+    cached("test", 3, fill, needs=400)
+    assert old.exists()
+    assert not older.exists()
