@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,9 @@ from leaflab.data.splitting import LEFT_OUT, split_photos
 from leaflab.data.store import open_store
 
 Result = dict[str, Any]
-MODELS = ("vgnet", "se_alexnet", "alexnet_inception", "evgg16", "atr_lenet")
+MODELS = ("atr_lenet", "se_alexnet", "alexnet_inception", "vgnet", "evgg16")
 PEERS = ("plain", "tuned", "ultralytics")
+VGNET_STEPS = 5000
 PHONE_SIZE = (4000, 3000)
 
 
@@ -55,6 +57,12 @@ class Bench:
         chosen = pd.concat(
             g.sample(max(round(share * len(g)), 1), random_state=0) for _, g in parts
         )
+
+        # Whole batches only, since contestants treat a short last one differently.
+        training = chosen[chosen["split"] == "train"]
+        if len(training) > self.options.batch_size:
+            spare = len(training) % self.options.batch_size
+            chosen = chosen.drop(training.sample(spare, random_state=0).index)
 
         def copy(row: Any) -> None:
             target = root / row.split / row.label / f"{row.Index}.jpg"
@@ -148,13 +156,14 @@ class Bench:
     def frozen(self) -> None:
         job = {"data": self.photos(self.options.photos), "size": self.options.frozen_size}
         steps = self.options.frozen_steps
+        run = partial(self.run, "frozen", **job)
         entrants = {
-            "trunk at every step": lambda: self.run("frozen", steps=steps, cached=False, **job),
-            "leaflab": lambda: self.run("frozen", steps=steps, cached=True, **job),
+            "trunk at every step": partial(run, steps=steps, cached=False),
+            "leaflab": partial(run, steps=steps),
         }
-        self.race(
-            f"VGNet's recipe, {steps} steps; the speed counts the whole of training", entrants
-        )
+        if steps != VGNET_STEPS:
+            entrants[f"leaflab, {VGNET_STEPS} steps"] = partial(run, steps=VGNET_STEPS)
+        self.race(f"VGNet's recipe, {steps} steps; the speed counts all of training", entrants)
 
     def predict(self) -> None:
         run = str(self.scratch / "run")
@@ -213,7 +222,7 @@ def main() -> None:
         default=[cores // 2, cores] + [0] * (cores < 4),
         help="loader worker counts to try",
     )
-    add("--frozen-steps", type=int, default=5000)
+    add("--frozen-steps", type=int, default=VGNET_STEPS)
     add("--frozen-size", type=int, default=224)
     add("--predict-model", default="resnet18")
     options = parser.parse_args()

@@ -292,7 +292,7 @@ def ceiling(job: Job) -> None:
     if device.type == "cuda":
         step.capture()
     with keeping_freed_memory():
-        for count in (5, 100) if device.type == "cuda" else (2, 2):
+        for count in (5, 100) if device.type == "cuda" else (3, 2):
             began = time.time()
             for _ in range(count):
                 step.run(labels, labels, labels)

@@ -19,7 +19,8 @@ def start_network(
     model, size = settings.model, settings.data.size or spec.size
     torch.manual_seed(settings.seed)
     net = spec.build(len(classes), size, model.pretrained is True, model.options).cpu()
-    check_output(spec, net, len(classes), size, model.options)
+    if spec.from_user or size != spec.size or model.options:  # Published ones are known to work.
+        check_output(spec, net, len(classes), size, model.options)
     anatomy = dissect(net, example_images(size, count=1))
     if isinstance(model.pretrained, str):
         start = load_weights(anatomy, existing(model.pretrained, "model.pretrained"), classes)
