@@ -1,8 +1,11 @@
 # @package _global_
-# Goluguri et al. 2023: the network alone, with Adam. The paper gives no schedule.
+# Goluguri et al. 2023: filter, detector, crop, network and swarm. The paper gives no schedule.
 defaults:
   - override /train: plain
   - override /augment: atr_lenet
+  - override /filter: haflaf_kf
+  - override /detector: oabcc
+  - override /swarm: eafso
   - override /model: atr_lenet
 
 model:

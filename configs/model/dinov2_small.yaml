@@ -1,1 +1,6 @@
-name: dinov2_small
+# @package _global_
+defaults:
+  - override /train: quick
+
+model:
+  name: dinov2_small

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from leaflab.errors import LeaflabError
 
 if TYPE_CHECKING:
-    from leaflab.api import evaluate, load, predict, train
+    from leaflab.api import compare, evaluate, explain, load, predict, reproduce, train
     from leaflab.data.images import read_image
     from leaflab.data.reading import read_dataset
     from leaflab.models import check_model, create_model, list_models, register_model
@@ -17,20 +17,23 @@ __all__ = [
     "LeaflabError",
     "Run",
     "check_model",
+    "compare",
     "create_model",
     "evaluate",
+    "explain",
     "list_models",
     "load",
     "predict",
     "read_dataset",
     "read_image",
     "register_model",
+    "reproduce",
     "train",
 ]
 
 # Imported on first use, so that `import leaflab` and `leaflab --help` do not wait for torch.
 _HOMES = {
-    "api": ("evaluate", "load", "predict", "train"),
+    "api": ("compare", "evaluate", "explain", "load", "predict", "reproduce", "train"),
     "data.images": ("read_image",),
     "data.reading": ("read_dataset",),
     "models": ("check_model", "create_model", "list_models", "register_model"),

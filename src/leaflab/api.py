@@ -7,17 +7,27 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from leaflab.settings.compose import compose
-from leaflab.settings.schema import EvaluateSettings, PredictSettings, RunSettings, TrainSettings
+from leaflab.settings.compose import compose, full_names
+from leaflab.settings.papers import read_paper
+from leaflab.settings.schema import (
+    CompareSettings,
+    EvaluateSettings,
+    ExplainSettings,
+    PredictSettings,
+    ReproduceSettings,
+    RunSettings,
+    TrainSettings,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from leaflab.data.reading import PathLike
     from leaflab.models.registry import Model
+    from leaflab.studies.study import Study
     from leaflab.workflows.run import Run
 
 
@@ -33,21 +43,55 @@ def train(
 
 def train_with(settings: dict[str, Any], model: Model | None = None) -> Run:
     _show_messages()
-    if model is not None:
-        settings["model"] = model if isinstance(model, str | Mapping) else _name_of(model)
-    config = compose(TrainSettings, settings)
+    if isinstance(model, str | Mapping):
+        settings, model = settings | {"model": model}, None
+    compose(TrainSettings, settings)  # A mistake is answered before torch is imported.
 
-    from leaflab.models.registry import resolve
-    from leaflab.workflows.train import train
+    from leaflab.workflows.train import configure, train
 
-    spec = resolve(model if callable(model) else config.model.name)
-    pretrained = config.model.pretrained
-    if pretrained is None:
-        pretrained = bool(spec.weights) and not hasattr(model, "state_dict")
-    if not pretrained:
-        config = compose(TrainSettings, settings, pretrained=False)
-    config.model.pretrained = pretrained
-    return train(config, spec)
+    return train(*configure(settings, model))
+
+
+def compare(
+    data: PathLike | Mapping[str, Any] | None = None,
+    models: Sequence[Model] | Mapping[str, Model] = (),
+    **settings: Any,
+) -> Study:
+    """Train `models` on the same folds, and return their tables, figures and paired tests.
+
+    A dict names each model. Settings apply to all; `overrides={name: {...}}` applies to one.
+    """
+    return compare_with(settings | _data_settings(data) | {"models": models})
+
+
+def compare_with(settings: dict[str, Any]) -> Study:
+    _show_messages()
+    given = full_names(CompareSettings, settings)
+    models = given.get("models") or []
+    models = models.split(",") if isinstance(models, str) else models
+    config = compose(CompareSettings, _without_overrides(given) | {"models": [*map(str, models)]})
+
+    from leaflab.studies.compare import compare
+
+    return compare(config, given, models)
+
+
+def reproduce(
+    paper: PathLike, data: PathLike | Mapping[str, Any] | None = None, **settings: Any
+) -> Study:
+    """Run a paper's whole study on `data`, and set its results beside the paper's."""
+    return reproduce_with(settings | _data_settings(data) | {"paper": paper})
+
+
+def reproduce_with(settings: dict[str, Any]) -> Study:
+    _show_messages()
+    given = full_names(ReproduceSettings, settings)
+    config = compose(ReproduceSettings, given)
+    paper = read_paper(config.paper)
+
+    from leaflab.studies.reproduce import reproduce
+
+    return reproduce(config, given, paper)
 
 
 def evaluate(
@@ -74,12 +118,26 @@ def predict(
 ) -> pd.DataFrame:
     """Return path, predicted class, confidence and each class's probability. `out` saves them."""
     _show_messages()
-    listed = images if isinstance(images, str | os.PathLike | None) else list(images)
-    config = compose(PredictSettings, {**settings, "run": _path_of(run), "images": listed})
+    config = compose(PredictSettings, {**settings, "run": _path_of(run), "images": _listed(images)})
 
     from leaflab.workflows.predict import predict
 
     return predict(config, _loaded(run, model, config, settings))
+
+
+def explain(
+    run: Run | PathLike,
+    images: PathLike | Iterable[PathLike],
+    model: Model | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Write Grad-CAM overlays, a contact sheet and feature maps. Returns each overlay's path."""
+    _show_messages()
+    config = compose(ExplainSettings, {**settings, "run": _path_of(run), "images": _listed(images)})
+
+    from leaflab.workflows.explain import explain
+
+    return explain(config, _loaded(run, model, config, settings))
 
 
 def load(
@@ -111,8 +169,12 @@ def _loaded(
     )
 
 
-def _name_of(model: object) -> str:
-    return getattr(model, "__name__", type(model).__name__)
+def _without_overrides(given: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if not name.startswith("overrides")}
+
+
+def _listed(images: PathLike | Iterable[PathLike]) -> PathLike | list[PathLike]:
+    return images if isinstance(images, str | os.PathLike | None) else list(images)
 
 
 def _show_messages() -> None:

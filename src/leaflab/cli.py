@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from leaflab import __version__
-from leaflab.errors import LeaflabError, first_line
+from leaflab.errors import LeaflabError, explain
 from leaflab.settings.help import COMMANDS
+from leaflab.settings.schema import StudySettings
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,18 +48,19 @@ def _dispatch(options: argparse.Namespace, arguments: list[str]) -> int:
         from leaflab.workflows.models import model_table
 
         print(model_table().to_string(index=False))
-        print("\nAny timm name works too, as does model=my_nets.py:factory.")
+        print("\nAlso: svm, knn, random_forest, mlp, any timm name, or my_nets.py:factory.")
         return 0
 
     from leaflab.settings.arguments import read_arguments
 
     for_hydra = [argument for argument in arguments if argument.lstrip("+").startswith("hydra")]
-    if for_hydra and not options.multirun:
+    is_study = issubclass(schema, StudySettings)
+    if for_hydra and not options.multirun and not is_study:
         raise LeaflabError(f"{for_hydra[0]} sets up a sweep's launcher. Add -m.")
     jobs = read_arguments(schema, [a for a in arguments if a not in for_hydra], options.multirun)
     if options.multirun:
         return _sweep(options.command, jobs, for_hydra)
-    return _run(options.command, jobs[0])
+    return _run(options.command, jobs[0] | ({"launcher": for_hydra} if for_hydra else {}))
 
 
 def _run(command: str, job: dict[str, Any]) -> int:
@@ -69,6 +71,12 @@ def _run(command: str, job: dict[str, Any]) -> int:
         api.train_with(job)
     elif command == "evaluate":
         api.evaluate(job.pop("run", ""), **job)
+    elif command == "compare":
+        api.compare_with(job)
+    elif command == "reproduce":
+        api.reproduce_with(job)
+    elif command == "explain":
+        api.explain(job.pop("run", ""), job.pop("images", None), **job)
     else:
         names = (
             f"predictions-{number}.csv" if number > 1 else "predictions.csv" for number in count(1)
@@ -117,13 +125,7 @@ def _reported(work: Callable[[], int], stoppable: bool = True) -> int:
     except Exception as error:
         if os.environ.get("LEAFLAB_TRACEBACK"):
             raise
-        print(f"error: {_explain(error)}", file=sys.stderr)
+        expected = isinstance(error, LeaflabError | OSError)
+        hint = "" if expected else " (LEAFLAB_TRACEBACK=1 shows where)"
+        print(f"error: {explain(error)}{hint}", file=sys.stderr)
         return 2 if isinstance(error, LeaflabError) else 1
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, LeaflabError | OSError):
-        return str(error)
-    if type(error).__name__ in ("OutOfMemoryError", "MemoryError"):
-        return "Out of memory. Lower train.batch_size or data.size, or free the device."
-    return f"{type(error).__name__}: {first_line(error)} (LEAFLAB_TRACEBACK=1 shows where)."

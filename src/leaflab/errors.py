@@ -39,6 +39,15 @@ def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
+def explain(error: Exception) -> str:
+    """Return a message for any error, in place of its traceback."""
+    if isinstance(error, LeaflabError | OSError):
+        return str(error)
+    if type(error).__name__ in ("OutOfMemoryError", "MemoryError"):
+        return "Out of memory. Lower train.batch_size or data.size, or free the device."
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
 def require(holds: bool, setting: str, value: object, expected: str) -> None:
     if not holds:
         raise LeaflabError(f"{setting}={value} is not possible: it must be {expected}.")

@@ -21,6 +21,7 @@ class Runtime:
     device: torch.device
     precision: str
     layout: torch.memory_format = torch.channels_last
+    batch: int | None = None
 
     @property
     def dtype(self) -> torch.dtype:
@@ -29,7 +30,7 @@ class Runtime:
     @property
     def scoring_batch(self) -> int:
         """Small enough for a processor's cache, or large enough to fill a GPU."""
-        return 4 if self.device.type == "cpu" else 64
+        return self.batch or (4 if self.device.type == "cpu" else 64)
 
     def autocast(self) -> AbstractContextManager[object]:
         mixed = self.precision != "fp32"

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageEnhance
 
 from leaflab.data import copies
+from leaflab.data.folds import draw_folds, fold_parts
 from leaflab.data.generated import draw_leaf
-from leaflab.data.grouping import group_photos
+from leaflab.data.grouping import Grouping, group_photos
 from leaflab.data.splitting import LEFT_OUT, deal, split_photos
 from leaflab.data.store import THUMBNAIL
 
@@ -118,3 +119,18 @@ def test_a_given_split_is_kept_but_for_training_copies():
     assert parts[0] == LEFT_OUT
     assert (parts[34:] == "test").all()
     assert set(parts[1:34]) == {"train", "val"}
+
+
+@given(st.integers(2, 5), st.integers(0, 99))
+def test_folds_test_each_photo_once_in_whole_groups(folds, seed):
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(61), rng.integers(1, 5, 61))
+    table = table_of(len(groups), label=np.array([*"abc" * 20, "rare"])[groups])
+    grouping = Grouping(None, groups, groups, groups, NO_BORDERS, 0)
+    numbers = draw_folds(table, grouping, folds, seed, lambda _: None)
+    parts = np.array([*fold_parts(table, grouping, numbers, folds, 0.15, seed)])
+    assert ((parts == "test").sum(axis=0) == (table["label"] != "rare")).all()
+    for own in parts:
+        assert pd.Series(own).groupby(groups).nunique().max() == 1
+        assert set(table["label"][own == "val"]) == set(table["label"][own == "test"]) == {*"abc"}
+        assert (own == "test").mean() == pytest.approx(1 / folds, abs=0.08)

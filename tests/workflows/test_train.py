@@ -23,7 +23,9 @@ def same_weights(first, second):
 
 def test_a_run_learns_and_leaves_its_files(trained):
     files = {"config.yaml", "split.csv", "history.csv", "model.safetensors", "predictions.csv"}
-    assert files | {"metrics.json", "report.html", "figures"} <= set(os.listdir(trained.path))
+    assert files | {"metrics.json", "report.html", "figures"} <= {
+        f.name for f in trained.path.iterdir()
+    }
     assert (trained.path / "figures/roc.pdf").read_bytes().startswith(b"%PDF")
     test, split, predictions = trained.metrics["test"], trained.split, trained.predictions
     assert list(split) == ["path", "label", "group", "split"]

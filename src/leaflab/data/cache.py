@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
+from leaflab import __version__
 from leaflab.errors import LeaflabError
 
 DEFAULT_LIMIT_GB = 50
@@ -39,7 +40,7 @@ def cached(kind: str, key: object, build: Callable[[Path], None], needs: int = 0
     """Return the entry for `key`. One process builds it, in `needs` bytes, while others wait."""
     root = cache_folder().absolute() / "entries"
     root.mkdir(parents=True, exist_ok=True)
-    entry = root / f"{kind}-{digest(key)}"
+    entry = root / f"{kind}-{digest([__version__, key])}"
     with FileLock(f"{entry}.lock"):
         if not entry.is_dir():
             scratch = entry.with_suffix(".part")

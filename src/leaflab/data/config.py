@@ -12,6 +12,8 @@ class SourceConfig:
     """Where the labelled photos are."""
 
     path: str | None = None
+    name: str | None = None  # Of a public data set, which is downloaded unless `path` is given.
+    crops: list[str] = field(default_factory=list)  # Keeps the classes that start with these.
     images: str | None = None
     label_column: str | None = None
     group: str | None = None
@@ -25,6 +27,7 @@ class DataConfig(SourceConfig):
     val: float = 0.15
     test: float = 0.15
     generated: int = 0
+    paper_protocol: bool = False  # Keeps a given split's leaks, and chooses weights on test.
 
     def __post_init__(self) -> None:
         sized = self.size is None or 1 <= self.size <= LARGEST_SIZE

@@ -17,8 +17,8 @@ IMAGE_SUFFIXES = (
 Tree = dict[str, tuple[str, ...]]
 
 
-def find_images(root: Path) -> Tree:
-    """Return the photos at any depth under `root`, leaving out hidden files and folders."""
+def find_files(root: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Tree:
+    """Return the files at any depth under `root`, leaving out hidden files and folders."""
 
     def refuse(error: OSError) -> None:
         raise error
@@ -33,7 +33,7 @@ def find_images(root: Path) -> Tree:
         )
         above = here.relative_to(root).parts
         for name in sorted(files):
-            if name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith("."):
+            if name.lower().endswith(suffixes) and not name.startswith("."):
                 found[f"{folder}{os.sep}{name}"] = above
     return found
 
@@ -43,7 +43,7 @@ def _leads_back(folder: Path) -> bool:
 
 
 def read_folders(root: Path, note: Callable[[str], None]) -> pd.DataFrame:
-    tree = find_images(root)
+    tree = find_files(root)
     if not tree:
         raise LeaflabError(f"{root} holds no photos. Put them in one folder for each class.")
     tree = _without_nested_copy(_unwrap(_in_folders(tree, root, note)), root, note)

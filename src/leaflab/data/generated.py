@@ -17,6 +17,7 @@ _LESIONS = {
 
 
 def draw_leaf(label: str, rng: np.random.Generator, size: int = 128) -> Image.Image:
+    """Return a leaf. Its `info["boxes"]` holds the lesions' corners, as shares of the side."""
     soil = rng.uniform(70, 150) * np.array([1.0, 0.92, 0.85]) + rng.normal(0, 10, (8, 8, 1))
     ground = Image.fromarray(soil.clip(0, 255).astype(np.uint8))
     image = ground.resize((size, size), Image.Resampling.BICUBIC)
@@ -37,9 +38,14 @@ def draw_leaf(label: str, rng: np.random.Generator, size: int = 128) -> Image.Im
     for start in rng.uniform(-0.8, 0.6, 4):
         pen.line([point(start + 0.25, -0.9), point(start, 0), point(start + 0.25, 0.9)], vein)
     colour, number, radius = _LESIONS[label]
+    boxes = []
     for _ in range(rng.integers(*number)):
-        pen.circle(point(*rng.uniform(-0.7, 0.7, 2)), size * rng.uniform(*radius), colour)
-    return image.filter(ImageFilter.GaussianBlur(size / 256))
+        (x, y), reach = point(*rng.uniform(-0.7, 0.7, 2)), size * rng.uniform(*radius)
+        pen.circle((x, y), reach, colour)
+        boxes.append([x - reach, y - reach, x + reach + 1, y + reach + 1])
+    image = image.filter(ImageFilter.GaussianBlur(size / 256))
+    image.info["boxes"] = np.reshape(boxes, (-1, 4)) / size
+    return image
 
 
 def write_leaves(folder: Path, per_class: int, seed: int = 0, size: int = 128) -> None:

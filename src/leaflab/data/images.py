@@ -3,7 +3,7 @@
 import io
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -73,12 +73,21 @@ def read_for_size(path: str | os.PathLike[str], size: int) -> Image.Image:
     return read_image(path, at_least=max(size, DECODE_SIDE))
 
 
+def _thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 16)
+
+
+def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    with ThreadPoolExecutor(_thread_count()) as pool:
+        return list(pool.map(work, items))
+
+
 def in_threads(
     work: Callable[[Item], Result], items: Sequence[Item]
 ) -> Iterator[Result | UnreadableImageError]:
     """Yield each item's result, or why it is unreadable, in order and a bounded way ahead."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, 16)
+    threads = _thread_count()
 
     def attempt(item: Item) -> Result | UnreadableImageError:
         try:

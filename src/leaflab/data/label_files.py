@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from leaflab.data.folders import IMAGE_SUFFIXES, find_images
+from leaflab.data.folders import IMAGE_SUFFIXES, find_files
 from leaflab.data.names import bare, part_named, tidy, unify_spellings
 from leaflab.data.tables import Row, read_rows
 from leaflab.errors import LeaflabError, some
@@ -164,7 +164,7 @@ class _PhotoFinder:
     @cached_property
     def _by_ending(self) -> dict[str, list[str]]:
         endings = defaultdict(list)
-        for path, above in find_images(self.root).items():
+        for path, above in find_files(self.root).items():
             name = Path(path)
             for start in range(len(above) + 1):
                 for last in (name.name, name.stem):

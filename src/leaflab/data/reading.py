@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from leaflab.data.archives import unpack
-from leaflab.data.folders import find_images, read_folders
+from leaflab.data.folders import find_files, read_folders
 from leaflab.data.label_files import read_label_file
 from leaflab.data.names import bare, tidy, unify_spellings
 from leaflab.data.tables import TABLE_SUFFIXES
@@ -85,7 +85,7 @@ def list_images(images: PathLike | Iterable[PathLike]) -> list[str]:
     paths: list[str] = []
     for given in [images] if isinstance(images, str | os.PathLike) else images:
         path = existing(given, "images")
-        paths += find_images(path) if path.is_dir() else [str(path)]
+        paths += find_files(path) if path.is_dir() else [str(path)]
     if not paths:
         raise LeaflabError(f"images: {images} holds no photos.")
     return paths

@@ -1,6 +1,6 @@
 """Stratified, grouped splits into train, val and test."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,17 @@ LEFT_OUT = ""  # The part of a photo that is in none.
 
 
 def deal(
-    labels: np.ndarray, units: np.ndarray, borders: np.ndarray, shares: dict[str, float], seed: int
+    labels: np.ndarray,
+    units: np.ndarray,
+    borders: np.ndarray,
+    shares: dict[str, float],
+    seed: int,
+    held_out: Sequence[int] | np.ndarray = (),
 ) -> tuple[np.ndarray, list[str]]:
     """Give each part its share of every class, in whole units; the rest is "train".
 
     `borders` pairs units that may still share a leaf. Each part starts beside those dealt before
-    it, so that val stands between test and training where it can.
+    it, or `held_out` already, so that val stands between test and training where it can.
     Returns each photo's part, and the classes with too few units to split, which stay in training.
     """
     classes, class_of = np.unique(labels, return_inverse=True)
@@ -35,7 +40,7 @@ def deal(
         wanted = np.maximum(share * totals, 1)
         reserve = len(shares) - parts_done  # A unit for training and for each part still to fill.
         held = np.zeros(len(classes))
-        beside = borders[np.isin(borders, unit_ids[part_of != "train"]).any(axis=1)]
+        beside = borders[np.isin(borders, [*unit_ids[part_of != "train"], *held_out]).any(axis=1)]
         order = order[np.argsort(~np.isin(unit_ids[order], beside), kind="stable")]
         # First whatever fits, then whatever brings the counts nearer, then one for each class.
         for rule in ("fits", "nearer", "missing"):

@@ -1,8 +1,8 @@
 """The decoded store: every photo decoded once, into one memory-mapped array."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from leaflab.data.images import DECODE_SIDE, RESIZE_RULE, in_threads, read_for_s
 from leaflab.errors import UnreadableImageError
 
 THUMBNAIL = 48
-_LAYOUT_VERSION = 1
+BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,34 @@ class Store:
     pixels: np.ndarray
     thumbnails: np.ndarray
     unreadable: dict[int, str]  # The reason, by position in the paths that were given.
+    key: str  # Changes whenever the pixels do.
+
+    def batches(self, rows: Sequence[int], doing: str) -> Iterator[np.ndarray]:
+        with tqdm(desc=doing, total=len(rows), leave=False, disable=None) as bar:
+            for start in range(0, len(rows), BATCH):
+                yield (batch := self.pixels[rows[start : start + BATCH]])
+                bar.update(len(batch))
+
+    def derived(
+        self, doing: str, key: object, change: Callable[[np.ndarray], np.ndarray]
+    ) -> "Store":
+        """Return the store with `change` applied to each batch. `key` names it in the cache."""
+
+        def build(folder: Path) -> None:
+            with (folder / "rows").open("wb") as file:
+                for batch in self.batches(range(len(self.pixels)), doing):
+                    file.write((rows := np.ascontiguousarray(change(batch))).data)
+            np.save(folder / "example", rows[0])
+
+        entry = cached(doing, [self.key, key], build, self.pixels.nbytes)
+        row = np.load(entry / "example.npy")
+        rows = np.memmap(entry / "rows", row.dtype, "r", shape=(len(self.pixels), *row.shape))
+        return replace(self, pixels=rows, key=entry.name)
 
 
 def open_store(paths: Sequence[str], size: int) -> Store:
     """Return the photos at `size`, decoding them only if the cache has no current copy."""
-    key = [_LAYOUT_VERSION, PIL.__version__, RESIZE_RULE, size, [*map(file_state, paths)]]
+    key = [PIL.__version__, RESIZE_RULE, size, [*map(file_state, paths)]]
     needs = len(paths) * 3 * (size**2 + THUMBNAIL**2)
     entry = cached("store", key, lambda folder: _decode(paths, size, folder), needs)
     unreadable = dict(json.loads((entry / "unreadable.json").read_text()))
@@ -40,7 +63,7 @@ def open_store(paths: Sequence[str], size: int) -> Store:
             return np.empty(shape, np.uint8)
         return np.memmap(entry / name, np.uint8, "r", shape=shape)
 
-    return Store(mapped("pixels", size), mapped("thumbnails", THUMBNAIL), unreadable)
+    return Store(mapped("pixels", size), mapped("thumbnails", THUMBNAIL), unreadable, entry.name)
 
 
 def _decode(paths: Sequence[str], size: int, folder: Path) -> None:

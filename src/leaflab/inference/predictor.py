@@ -2,98 +2,86 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import nn
 from tqdm.auto import tqdm
 
-from leaflab.data.augment import Normalise
-from leaflab.data.batches import padded
 from leaflab.data.images import in_threads, read_for_size, stretch
-from leaflab.errors import LeaflabError, UnreadableImageError, first_line
-from leaflab.inference.folding import fold_batch_norms, store_weights_as
-from leaflab.models.anatomy import example_images
+from leaflab.data.store import BATCH
+from leaflab.errors import LeaflabError, UnreadableImageError
+from leaflab.inference.scorers import Scorer, restore_scorer
+from leaflab.lesions.config import FilterConfig
+from leaflab.lesions.pipeline import Pipeline
 from leaflab.models.model_file import Description, ModelFile, read_model_file
-from leaflab.models.registry import Model, published_spec, registered_spec, resolve
-from leaflab.runtime import Runtime, keeping_freed_memory
+from leaflab.models.registry import Model
+from leaflab.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
 class Predictor:
-    def __init__(
-        self, net: nn.Module, description: Description, fingerprints: np.ndarray, runtime: Runtime
-    ) -> None:
-        self.net, self.description, self.fingerprints = net.eval(), description, fingerprints
-        self.classes, self.size = description.classes, description.preprocessing.size
-        self.runtime = runtime
+    description: Description
+    pipeline: Pipeline
+    scorer: Scorer
+    fingerprints: np.ndarray
+    runtime: Runtime
+
+    @property
+    def classes(self) -> list[str]:
+        return self.description.classes
+
+    @property
+    def size(self) -> int:
+        return self.description.preprocessing.size
 
     @classmethod
     def load(cls, path: Path, runtime: Runtime, model: Model | None = None) -> "Predictor":
-        """Read a model file. A user's own architecture is `model`, or must be registered."""
         file = read_model_file(path)
-        saved = file.description
-        by_name = registered_spec if saved.from_user else published_spec
-        spec = by_name(saved.model) if model is None else resolve(model)
-        if not spec:
-            raise LeaflabError(
-                f'{path} holds weights for "{saved.model}", whose code is not in the file. Pass '
-                f"model=my_nets.py:{saved.model} (in Python, the factory), or register it first."
-            )
-        net = spec.build(len(saved.classes), saved.preprocessing.size, options=saved.options)
-        try:
-            net.load_state_dict(file.weights)
-        except RuntimeError as error:
-            cause = " ".join(str(error).split()[5:])[:200] or first_line(error)
-            raise LeaflabError(f"{path} does not fit {spec.name}: {cause}") from None
-        return cls(net, saved, file.fingerprints, runtime)
+        saved = file.description.preprocessing
+        pipeline = Pipeline(FilterConfig(**saved.filter) if saved.filter else None)
+        if saved.detector:
+            from leaflab.lesions.detector import Detector
+
+            detector = Detector.from_arrays(file.detector, saved.detector["nms"])
+            pipeline = replace(pipeline, detector=detector, crops=saved.detector["crop_to_boxes"])
+        scorer = restore_scorer(file, runtime, model)
+        return cls(file.description, pipeline, scorer, file.fingerprints, runtime)
 
     def save(self, path: Path) -> None:
-        ModelFile(self.description, self.net.state_dict(), self.fingerprints).write(path)
+        detector = self.pipeline.detector.arrays() if self.pipeline.detector else {}
+        ModelFile(self.description, self.scorer.weights(), self.fingerprints, detector).write(path)
 
-    @cached_property
-    def _fast(self) -> tuple[nn.Module, Runtime]:
-        # Checked on the CPU, so that whether layers are merged does not depend on the device.
-        images = example_images(self.size, count=1)
-        net = fold_batch_norms(self.net.cpu(), images)
-        runtime = self.runtime.adopt(net, images)
-        store_weights_as(net, runtime.dtype)
-        return net, runtime
+    def on(self, runtime: Runtime) -> "Predictor":
+        scorer = self.scorer
+        if hasattr(scorer, "runtime"):
+            scorer = replace(scorer, runtime=runtime)  # type: ignore[type-var]
+        return replace(self, scorer=scorer, runtime=runtime)
 
-    @torch.no_grad()
-    def probabilities(self, photos: Iterable[np.ndarray]) -> np.ndarray:
-        """Score photos that are already at `size`. None's answer depends on the others."""
-        net, runtime = self._fast
-        settings = self.description.preprocessing
-        normalise = Normalise(settings.mean, settings.std, runtime.device)
-        remaining = iter(photos)
-        results = [torch.empty(0, len(self.classes), device=runtime.device)]
-        with keeping_freed_memory():
-            while batch := list(islice(remaining, runtime.scoring_batch)):
-                pixels = torch.from_numpy(np.stack(batch)).to(runtime.device, non_blocking=True)
-                logits = runtime.run(net, normalise(padded(pixels, runtime.scoring_batch)))
-                results.append(logits[: len(batch)].softmax(dim=1))
-        return torch.cat(results).cpu().numpy()
+    def probabilities(self, batches: Iterable[np.ndarray]) -> np.ndarray:
+        """Score batches of photos that are already at `size`."""
+        device = self.runtime.device
+        return self.scorer.probabilities(self.pipeline(batch, device) for batch in batches)
 
-    def predict_files(self, paths: Sequence[str]) -> tuple[list[str], np.ndarray]:
-        """Return the readable paths and their probabilities. Decoding runs ahead of the network."""
-        readable: list[str] = []
+    def decoded(self, paths: Sequence[str], readable: list[str]) -> Iterator[np.ndarray]:
+        """Yield batches, with decoding running ahead. Adds each photo's path to `readable`."""
 
         def photos() -> Iterator[np.ndarray]:
-            decoded = in_threads(
-                lambda path: stretch(read_for_size(path, self.size), self.size), paths
-            )
-            for path, photo in zip(
-                tqdm(paths, "predicting", leave=False, disable=None), decoded, strict=True
-            ):
+            size = self.size
+            results = in_threads(lambda path: stretch(read_for_size(path, size), size), paths)
+            shown = tqdm(paths, "predicting", leave=False, disable=None)
+            for path, photo in zip(shown, results, strict=True):
                 if isinstance(photo, UnreadableImageError):
                     log.warning("Skipped %s.", photo)
                 else:
                     readable.append(path)
                     yield photo
 
-        return readable, self.probabilities(photos())
+        remaining = photos()
+        for first in remaining:
+            yield np.stack([*chain([first], islice(remaining, BATCH - 1))])
+        if not readable:
+            raise LeaflabError("None of the photos can be read.")

@@ -16,7 +16,7 @@ from leaflab.files import whole_file
 
 FORMAT_VERSION = 1
 FILE_NAME = "model.safetensors"
-_FINGERPRINTS = "leaflab.fingerprints"
+_FINGERPRINTS, _DETECTOR = "leaflab.fingerprints", "leaflab.detector."
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Preprocessing:
     mean: list[float]
     std: list[float]
     resize: str
+    filter: dict[str, Any] | None = None
+    detector: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class ModelFile:
     description: Description
     weights: dict[str, Tensor]
     fingerprints: np.ndarray  # Of every photo that these weights learned from or were chosen on.
+    detector: dict[str, np.ndarray]
 
     def write(self, path: Path) -> None:
         facts = {"format_version": FORMAT_VERSION, **asdict(self.description)}
@@ -50,6 +53,7 @@ class ModelFile:
             for name, tensor in self.weights.items()
         }
         tensors[_FINGERPRINTS] = torch.from_numpy(self.fingerprints)
+        tensors |= {_DETECTOR + k: torch.tensor(v).contiguous() for k, v in self.detector.items()}
         with whole_file(path) as scratch:
             scratch.write_bytes(save(tensors, metadata))
 
@@ -95,4 +99,6 @@ def read_model_file(path: Path) -> ModelFile:
         fingerprints = tensors.pop(_FINGERPRINTS).numpy()
     except (KeyError, TypeError, ValueError) as error:
         raise LeaflabError(f"{path} is damaged: {first_line(error)} in its metadata.") from None
-    return ModelFile(Description(**facts), tensors, fingerprints)
+    of_detector = [name for name in tensors if name.startswith(_DETECTOR)]
+    detector = {name.removeprefix(_DETECTOR): tensors.pop(name).numpy() for name in of_detector}
+    return ModelFile(Description(**facts), tensors, fingerprints, detector)

@@ -26,6 +26,7 @@ from leaflab.models.zfnet import ZFNet
 Model = str | Factory | nn.Module
 UserFactory = TypeVar("UserFactory", bound=Factory)
 
+CLASSICAL = ("svm", "knn", "random_forest", "mlp")  # Not networks, but `train` takes these names.
 _HALF = (0.5, 0.5, 0.5)
 _OURS = (
     ModelSpec(
@@ -99,7 +100,7 @@ def register_model(
 
     def register(factory: UserFactory) -> UserFactory:
         spec = replace(_user_spec(factory, name), size=size, mean=tuple(mean), std=tuple(std))
-        if spec.name in _BUILT_IN:
+        if spec.name in (*_BUILT_IN, *CLASSICAL):
             raise LeaflabError(f'"{spec.name}" is a built-in model. Give yours another name.')
         _REGISTERED[spec.name] = spec
         return factory
@@ -127,7 +128,9 @@ def create_model(
     return spec.build(num_classes or spec.paper_classes, size, pretrained, options)
 
 
-def resolve(model: Model) -> ModelSpec:
+def resolve(model: Model | ModelSpec) -> ModelSpec:
+    if isinstance(model, ModelSpec):
+        return model
     if isinstance(model, nn.Module):
         # A copy, so that the user's module is unchanged and can start another run.
         name, weights = type(model).__name__, "the module itself"
@@ -140,9 +143,11 @@ def resolve(model: Model) -> ModelSpec:
         return resolve(_from_file(Path(file).expanduser(), factory))
     if spec := _REGISTERED.get(model) or published_spec(model):
         return spec
+    if model in CLASSICAL:
+        raise LeaflabError(f"{model} is not a network. Fit it with leaflab.train(model={model!r}).")
     import timm
 
-    hint = suggestion(model, list_models()) or suggestion(model, timm.list_models())
+    hint = suggestion(model, [*list_models(), *CLASSICAL]) or suggestion(model, timm.list_models())
     raise LeaflabError(
         f'There is no model "{model}".{hint} `leaflab models` lists ours; a timm name or '
         "my_nets.py:factory works too."

@@ -1,47 +1,19 @@
-"""Figures for the report and for papers: column-sized, colour-blind safe, as PNG and PDF."""
+"""Charts of scores and of training."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from leaflab.metrics import roc_curve
-
-# Okabe and Ito's palette, without its yellow.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_STYLE = {
-    "font.size": 8,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
-    "text.parse_math": False,  # A "$" in a class name is text.
-    "text.usetex": False,
-}
-
-
-@contextmanager
-def _drawing(path: Path, width: float, height: float) -> Iterator[Figure]:
-    """Yield a figure, then save it under both suffixes. Whatever sticks out enlarges the page."""
-    with mpl.rc_context(), warnings.catch_warnings():
-        mpl.rcParams.update(_STYLE)  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(width, height), dpi=200)
-        yield figure
-        page = figure.get_tightbbox().padded(0.05)
-        for suffix in (".png", ".pdf"):
-            figure.savefig(path.with_suffix(suffix), bbox_inches=page)
+from leaflab.reporting.canvas import COLOURS, drawing
 
 
 def draw_curves(path: Path, history: pd.DataFrame, best_step: int) -> None:
     # Stages differ greatly in length and cost, so each gets panels of its own.
     stages = dict(list(history.groupby("stage", sort=False)))
-    with _drawing(path, 7.5, 2.4) as figure:
+    with drawing(path, 7.5, 2.4) as figure:
         halves = figure.add_gridspec(1, 2, wspace=0.22)
         for half, measure in enumerate(("loss", "accuracy")):
             shares = [1] * (len(stages) - 1) + [2]
@@ -64,7 +36,7 @@ def draw_confusion(path: Path, counts: np.ndarray, classes: Sequence[str], share
     """Draw counts, or with `shares` the percentages of each true class."""
     side = max(2.6, 0.27 * len(classes))
     fractions = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    with _drawing(path, side, side) as figure:
+    with drawing(path, side, side) as figure:
         axes = figure.add_subplot()
         axes.imshow(fractions, cmap="Blues", vmin=0, vmax=1, interpolation="none")
         axes.set_xticks(
@@ -85,7 +57,7 @@ def draw_roc(
 ) -> None:
     """Draw each class against the rest. Past seven classes, only the weakest seven are named."""
     scored = [(auc, k, name) for k, (name, auc) in enumerate(aucs.items()) if auc is not None]
-    with _drawing(path, 2.8, 2.8) as figure:
+    with drawing(path, 2.8, 2.8) as figure:
         axes = figure.add_subplot()
         axes.plot([0, 1], [0, 1], ":", color="0.6", linewidth=0.8)
         lines, names = [], []
@@ -100,3 +72,38 @@ def draw_roc(
         if lines:
             title = "AUC" if len(lines) == len(scored) else f"The {len(lines)} lowest AUCs"
             axes.legend(lines, names, title=title, loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def draw_searches(path: Path, curves: Mapping[str, Sequence[tuple[int, float]]]) -> None:
+    with drawing(path, 3.3, 2.4) as figure:
+        axes = figure.add_subplot()
+        for rank, (name, curve) in enumerate(curves.items()):
+            line = ("-", "--", "-.")[rank % 3]
+            axes.plot(*np.transpose(curve), line, color=COLOURS[rank], label=name)
+        axes.set(xlabel="evaluations", ylabel="least training loss")
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def draw_accuracies(path: Path, estimates: Mapping[str, tuple[float, float, float]]) -> None:
+    """Draw each model's accuracy in percent, with the two ends of its interval."""
+    value, low, high = np.transpose([*estimates.values()])
+    with drawing(path, 2.6, 0.5 + 0.22 * len(value)) as figure:
+        axes = figure.add_subplot()
+        axes.errorbar(value, range(len(value)), xerr=[value - low, high - value], fmt="o", ms=3)
+        axes.set_yticks(range(len(value)), [*estimates])
+        axes.set(xlabel="test accuracy (%), with 95% interval", ylim=(len(value) - 0.5, -0.5))
+        axes.grid(axis="x", color="0.9")
+
+
+def draw_histories(path: Path, histories: Mapping[str, pd.DataFrame]) -> None:
+    """Draw several runs' validation curves."""
+    with drawing(path, 6.2, 2.3) as figure:
+        row = figure.subplots(1, 2, gridspec_kw={"wspace": 0.25})
+        for axes, measure in zip(row, ("loss", "accuracy"), strict=True):
+            for rank, history in enumerate(histories.values()):
+                style = {"color": COLOURS[rank % len(COLOURS)], "marker": "." * (len(history) < 30)}
+                line = ("-", "--", "-.", ":")[rank % 4]
+                axes.plot(history["step"], history[f"val_{measure}"], line, lw=1, **style)
+            axes.set(xlabel="step", ylabel=f"validation {measure}")
+        row[0].set_ylim(0, min(row[0].get_ylim()[1], 3))
+        row[1].legend(row[1].lines, [*histories], loc="center left", bbox_to_anchor=(1, 0.5))

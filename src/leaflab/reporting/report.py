@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from leaflab.data.images import read_image
 from leaflab.errors import UnreadableImageError
 from leaflab.files import whole_file
-from leaflab.reporting.figures import draw_confusion, draw_curves, draw_roc
+from leaflab.reporting.canvas import marked
+from leaflab.reporting.figures import draw_confusion, draw_curves, draw_roc, draw_searches
+from leaflab.reporting.pictures import draw_boxes, draw_panels
+from leaflab.reporting.sections import Section
 
 _MISTAKES_SHOWN = 24
 _PICTURE_SIDE = 240
+_DRAWINGS: dict[str, Callable[..., None]] = {
+    "filter": draw_panels,
+    "detector": draw_boxes,
+    "swarms": draw_searches,
+}
 
 
 @dataclass(frozen=True)
@@ -31,14 +39,14 @@ class Report:
     facts: Mapping[str, str]
     notes: Sequence[str]
     left_out: pd.DataFrame
+    sections: Sequence[Section]
     findings: Sequence[str] = field(default_factory=list)
     split: pd.DataFrame | None = None
     history: pd.DataFrame | None = None
     best_step: int = 0
+    mark: str = ""
 
-    def write(self, folder: Path) -> None:
-        figures = folder / "figures"
-        figures.mkdir(exist_ok=True)
+    def _draw(self, figures: Path) -> None:
         test = self.scores["test"]
         confusion = np.array(test["confusion"])
         draw_confusion(figures / "confusion", confusion, self.classes, shares=False)
@@ -47,27 +55,41 @@ class Report:
         draw_roc(figures / "roc", self.labels, self.probabilities, aucs)
         if self.history is not None:
             draw_curves(figures / "curves", self.history, self.best_step)
+        for section in self.sections:
+            for name, arguments in section.figures.items():
+                _DRAWINGS[name](figures / name, *arguments)
+
+    def write(self, folder: Path) -> None:
+        with marked(self.mark):
+            self._draw(folder / "figures")
 
         wrong = self.predictions[self.predictions["label"] != self.predictions["predicted"]]
         counts = (
             None if self.split is None else pd.crosstab(self.split["label"], self.split["split"])
         )
-        pages = Environment(
-            loader=PackageLoader("leaflab.reporting", ""),
-            autoescape=True,
-            undefined=StrictUndefined,
-        )
-        page = pages.get_template("report.html").render(
-            vars(self),
-            figure=lambda name: _embedded("png", (figures / f"{name}.png").read_bytes()),
+        write_page(
+            "report.html",
+            folder,
+            **vars(self),
             picture=_picture,
             file_name=lambda path: Path(path).name,
             mistakes=wrong.nlargest(_MISTAKES_SHOWN, "confidence").iloc[:, :4].to_dict("records"),
             mistake_count=len(wrong),
             counts=None if counts is None else counts.to_dict("index"),
         )
-        with whole_file(folder / "report.html") as scratch:
-            scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def write_page(template: str, folder: Path, **values: Any) -> None:
+    """Write report.html, with the figures in it."""
+
+    def figure(name: str) -> str:
+        return _embedded("png", (folder / "figures" / f"{name}.png").read_bytes())
+
+    loader = PackageLoader("leaflab.reporting", "")
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    with whole_file(folder / "report.html") as scratch:
+        page = pages.get_template(template).render(values, figure=figure)
+        scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _embedded(kind: str, data: bytes) -> str:

@@ -13,13 +13,16 @@ from leaflab.errors import LeaflabError
 from leaflab.settings.compose import GROUPS, full_names
 from leaflab.settings.schema import Settings
 
+_LISTS = ("models", "runs", "devices", "data.crops")
 # Hydra would reject or change ordinary values of these: "Corn_(maize)", "~/x", "2024_06".
 _TEXT = (
     *GROUPS,
     *("out", "run", "images", "model.name", "model.pretrained", "device"),
+    *("boxes", "detector.boxes", "paper", "fold_by", "data.name"),
+    *_LISTS,
     *("data.path", "data.images", "data.label_column", "data.group", "data.class_map"),
 )
-_NEVER_SWEPT = ("out", "data.group", "images")
+_NEVER_SWEPT = ("out", "data.group", "images", "boxes", "fold_by")
 _WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -35,7 +38,11 @@ def read_arguments(
                 f'"{argument}" is not a setting. Write name=value, as in data.path=leaves.'
             )
         (name,) = full_names(schema, {name: None})
-        options[name] = _text_values(name, text, sweep) if name in _TEXT else _values(name, text)
+        for_one_model = name.startswith("overrides.") and name.endswith(
+            tuple(f".{n}" for n in _TEXT)
+        )
+        is_text = name in _TEXT or for_one_model or name.startswith("sources.")
+        options[name] = _text_values(name, text, sweep) if is_text else _values(name, text)
         if len(options[name]) > 1 and not sweep:
             raise LeaflabError(f"{argument} names several values. Add -m to run each of them.")
     return [dict(zip(options, values, strict=True)) for values in product(*options.values())]
@@ -54,10 +61,17 @@ def _values(name: str, text: str) -> list[Any]:
 
 
 def _text_values(name: str, text: str, sweep: bool) -> list[Any]:
-    if not _exists(text) and name != "data.group" and text.startswith("[") and text.endswith("]"):
+    if name in _LISTS:
+        return [[piece.strip() for piece in _split(text.removeprefix("[").removesuffix("]"))]]
+    if (
+        not _exists(text)
+        and name not in ("data.group", "fold_by")
+        and text.startswith("[")
+        and text.endswith("]")
+    ):
         return [_split(text[1:-1])]
     pieces = _split(text) if sweep and name not in _NEVER_SWEPT else [_unquote(text)]
-    words = _WORDS if name == "model.pretrained" else {"null": None}
+    words = _WORDS if name.endswith("model.pretrained") else {"null": None}
     return [words.get(piece.lower(), piece) for piece in pieces]
 
 

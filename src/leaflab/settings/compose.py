@@ -16,11 +16,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from leaflab.errors import LeaflabError, first_line, require_choice
-from leaflab.settings.schema import Settings, TrainSettings, setting_names
+from leaflab.settings.schema import EvaluateSettings, Settings, TrainSettings, setting_names
 
 Schema = TypeVar("Schema", bound=Settings)
-GROUPS = ("model", "data", "augment", "train", "experiment")
-_OPEN_ENDED = ("model.options.", "train.class_weights.")
+GROUPS = ("model", "data", "augment", "train", "filter", "detector", "swarm", "experiment")
+_OPEN_ENDED = ("model.options.", "train.class_weights.", "overrides.", "sources.")
 _BUDGET = ("train.epochs", "train.steps")
 
 
@@ -33,9 +33,15 @@ def choices(group: str) -> list[str]:
     return config_loader().get_group_options(group)
 
 
+def _groups(schema: type[Settings]) -> tuple[str, ...]:
+    if issubclass(schema, TrainSettings):
+        return GROUPS
+    return ("data",) if schema is EvaluateSettings else ()
+
+
 def full_names(schema: type[Settings], given: Mapping[str, Any]) -> dict[str, Any]:
     """Spell out short and nested names: `epochs`, or `train={"epochs": ...}`, is `train.epochs`."""
-    known = [*setting_names(schema), *(GROUPS if schema is TrainSettings else ())]
+    known = [*setting_names(schema), *_groups(schema)]
     named: dict[str, Any] = {}
     for name, value in given.items():
         endings = [full for full in known if full.endswith(f".{name}")]
@@ -59,7 +65,9 @@ def compose(schema: type[Schema], given: Mapping[str, Any], pretrained: bool = T
     name = None
     try:
         config = OmegaConf.structured(schema)
-        if schema is TrainSettings:
+        if not issubclass(schema, TrainSettings) and (named := values.pop("data", None)):
+            config.merge_with({"data": _recipe({"data": named}, pretrained)[0].data})
+        if issubclass(schema, TrainSettings):
             config.merge_with(*_recipe(values, pretrained))
             if any(values.get(name) for name in _BUDGET):
                 config.train.merge_with({"epochs": None, "steps": None, "min_epochs": 0})
@@ -102,9 +110,10 @@ def _recipe(values: dict[str, Any], pretrained: bool) -> list[DictConfig]:
         if group == "data" and choice not in choices(group):
             raise LeaflabError(f"data={choice} is not a named data set. Write data.path={choice}")
         require_choice(group, choice, choices(group))
+    if not pretrained and "experiment" not in picked:
+        picked.setdefault("train", "scratch")
     overrides = [f"{group}={choice}" for group, choice in picked.items()]
-    root = "from_pretrained" if pretrained else "from_scratch"
-    files = config_loader().load_configuration(root, overrides, RunMode.RUN, from_shell=False)
+    files = config_loader().load_configuration("config", overrides, RunMode.RUN, from_shell=False)
     return [OmegaConf.masked_copy(files, [str(key) for key in files if key != "hydra"]), *own]
 
 

@@ -5,8 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from leaflab.settings.schema import (
+    CompareSettings,
     EvaluateSettings,
+    ExplainSettings,
     PredictSettings,
+    ReproduceSettings,
     Settings,
     TrainSettings,
     setting_names,
@@ -45,6 +48,7 @@ main settings:
   data.group   photos to keep together: a column, a folder level, or a file-name pattern
   model        a name from `leaflab models`, any timm name, or my_nets.py:factory
   experiment   demo, best, a paper's model name for its recipe, or a YAML file
+  filter, detector, swarm   the parts of experiment=atr_lenet; =none switches one off
   out          the run's folder; an unfinished run there resumes
 """
 _EVALUATE = """\
@@ -57,11 +61,44 @@ Photos that the run learned from or was chosen on, and their copies, are left ou
 _PREDICT = """\
 examples:
   leaflab predict run=runs/a images=~/new_photos out=predictions.csv
+  leaflab predict run=runs/rice images=~/new_photos boxes=lesions
   leaflab predict run=runs/a model=my_nets.py:tiny_net images=[a.jpg,b.jpg]
+"""
+_COMPARE = """\
+examples:
+  leaflab compare models=[vgnet,se_alexnet,svm,my_nets.py:tiny_net] data.path=~/leaves out=runs/c
+  leaflab compare models=[vgnet,evgg16] data=beans train.epochs=5 overrides.vgnet.train.lr=1e-3
+  leaflab compare models=[resnet18,svm] data.path=labels.csv fold_by=site data.group=plot
+
+main settings:
+  folds      grouped, stratified folds (5); 1 uses the split that train uses
+  fold_by    leave out one site or season at a time: a column, a folder level or a pattern
+  seeds      train each fold again with each of these, as in [0,1,2]
+  devices    where jobs run at once, as in [cuda:0,cuda:1]; the default is every GPU
+  out        repeat the command to resume, or with more models to add them
+"""
+_REPRODUCE = """\
+examples:
+  leaflab reproduce paper=atr_lenet data=rice_uci protocol=both
+  leaflab reproduce paper=vgnet data.path=~/corn budget=smoke
+
+main settings:
+  paper      vgnet, se_alexnet, alexnet_inception, evgg16, atr_lenet, or a YAML file
+  protocol   clean; paper, which leaks as the paper's does; or both
+  budget     paper for the full schedule; smoke to try every step in minutes
+  runs       only these of the study's runs
+  sources    pretraining data or runs, as in sources.plantvillage=~/plantvillage
+"""
+_EXPLAIN = """\
+examples:
+  leaflab explain run=runs/a images=~/new_photos out=maps
 """
 COMMANDS = {
     "train": Command("Train a model, score it and write a report.", TrainSettings, _TRAIN),
     "evaluate": Command("Score a finished run on labelled photos.", EvaluateSettings, _EVALUATE),
     "predict": Command("Classify photos with a finished run.", PredictSettings, _PREDICT),
+    "compare": Command("Compare models on the same folds.", CompareSettings, _COMPARE),
+    "reproduce": Command("Run a paper's whole study.", ReproduceSettings, _REPRODUCE),
+    "explain": Command("Draw heat maps and feature maps.", ExplainSettings, _EXPLAIN),
     "models": Command("List the models with their size, cost and paper."),
 }

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobRuntime, setup_globals
@@ -13,6 +13,8 @@ from omegaconf import DictConfig, open_dict
 
 from leaflab.errors import LeaflabError, first_line
 from leaflab.settings.compose import config_loader
+
+Outcome = TypeVar("Outcome")
 
 
 def job_names(jobs: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -28,9 +30,9 @@ def job_names(jobs: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def launch(
-    run: Callable[[int], int], count: int, hydra_arguments: Sequence[str], folder: Path
-) -> list[int]:
-    """Call `run` with each job's number, and return the exit codes."""
+    run: Callable[[int], Outcome], count: int, hydra_arguments: Sequence[str], folder: Path
+) -> list[Outcome]:
+    """Call `run` with each job's number, and return what it returns."""
     if not hydra_arguments:
         return [run(number) for number in range(count)]
     from hydra._internal.callbacks import Callbacks
@@ -48,7 +50,7 @@ def launch(
     with open_dict(config):
         config.folder = str(folder)
 
-    def task(job: DictConfig) -> int:
+    def task(job: DictConfig) -> Outcome:
         return run(job.number)
 
     context = HydraContext(loader, Callbacks())

@@ -1,7 +1,7 @@
 """Settings for training. `configs/train/` holds the recipes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from leaflab.errors import require, require_choice
@@ -65,3 +65,20 @@ class TrainConfig:
         return max(
             min(filter(None, budgets), default=steps_per_epoch), self.min_epochs * steps_per_epoch
         )
+
+
+@dataclass
+class SwarmConfig:
+    """Swarms that search near the trained last layer. Validation picks among them and none."""
+
+    methods: list[str] = field(default_factory=list)
+    population: int = 30
+    evaluations: int = 3000
+    radius: float = 1.0  # In standard deviations of the layer's weights.
+
+    def __post_init__(self) -> None:
+        for method in self.methods:
+            require_choice("swarm.methods", method, ("pso", "afso", "eafso", "cso", "wsso"))
+        require(self.population > 1, "swarm.population", self.population, "2 or more")
+        require(self.evaluations > 0, "swarm.evaluations", self.evaluations, "above 0")
+        require(self.radius > 0, "swarm.radius", self.radius, "above 0")

@@ -1,6 +1,7 @@
 """Several processes under torchrun, and the same calls for one process alone."""
 
 import atexit
+import gc
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -59,10 +60,16 @@ class Team:
             raise LeaflabError(refusal[0])
 
 
+def _leave_team() -> None:
+    # A wrapper that is still uncollected keeps gloo's threads alive, and they abort the exit.
+    gc.collect()
+    dist.destroy_process_group()
+
+
 def join_team(device: torch.device) -> Team:
     if "TORCHELASTIC_RUN_ID" not in os.environ or int(os.environ["WORLD_SIZE"]) == 1:
         return Team()
     if not dist.is_initialized():  # A sweep's jobs share one process group.
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_LONGEST_WAIT)
-        atexit.register(dist.destroy_process_group)
+        atexit.register(_leave_team)
     return Team(dist.get_rank(), dist.get_world_size())

@@ -11,7 +11,14 @@ from leaflab.data.reading import existing
 from leaflab.errors import LeaflabError, suggestion
 from leaflab.settings.schema import EvaluateSettings
 from leaflab.workflows.outputs import check_out, claimed, default_out
-from leaflab.workflows.photos import Account, decode_photos, read_photos, without_seen
+from leaflab.workflows.photos import (
+    Account,
+    data_name,
+    decode_photos,
+    read_photos,
+    with_absolute_paths,
+    without_seen,
+)
 from leaflab.workflows.run import Run
 from leaflab.workflows.scoring import provenance, score_and_finish
 
@@ -19,11 +26,13 @@ from leaflab.workflows.scoring import provenance, score_and_finish
 def evaluate(settings: EvaluateSettings, run: Run) -> Run:
     predictor, account = run.predictor, Account()
     own_split = run.path / "split.csv"
-    if not settings.data.path and not own_split.is_file():
+    given = settings.data.path or settings.data.name
+    if not given and not own_split.is_file():
         raise LeaflabError("Set data.path to the labelled photos to score.")
-    path = existing(settings.data.path or own_split, "data.path")
-    source = replace(settings.data, path=str(path))
-    words = [run.path.name, "on", path.name]
+    source = with_absolute_paths(
+        settings.data if given else replace(settings.data, path=str(own_split))
+    )
+    words = [run.path.name, "on", data_name(source)]
     out = (
         Path(settings.out).expanduser()
         if settings.out
@@ -41,10 +50,14 @@ def evaluate(settings: EvaluateSettings, run: Run) -> Run:
     table = table.assign(group=grouping.groups)
     test = without_seen(table, grouping.fingerprints, predictor.fingerprints, account)
 
-    facts = {"run": str(run.path), "model": predictor.description.model, "data": str(path)}
+    facts = {
+        "run": str(run.path),
+        "model": predictor.description.model,
+        "data": str(source.path or source.name),
+    }
     facts |= provenance(predictor.runtime)
     with claimed(out):
-        title = f"{run.path.name} on {path.name}"
+        title = " ".join(words)
         score_and_finish(out, predictor, test, store, account, {}, title=title, facts=facts)
     return Run(out, predictor)
 

@@ -1,18 +1,24 @@
 """A data set on its way into a run: read, decoded, and with an account of all that is left out."""
 
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from leaflab.data.config import SourceConfig
+from leaflab.data.config import DataConfig, SourceConfig
 from leaflab.data.copies import find_copies
-from leaflab.data.reading import read_dataset
+from leaflab.data.generated import generated_leaves
+from leaflab.data.names import bare, class_names
+from leaflab.data.reading import PathLike, existing, read_dataset
 from leaflab.data.store import Store, open_store
 from leaflab.errors import LeaflabError, some
 
 log = logging.getLogger(__name__)
+Source = TypeVar("Source", bound=SourceConfig)
 
 
 @dataclass
@@ -38,9 +44,43 @@ class Account:
         return pd.DataFrame(self._left_out, columns=["path", "label", "reason"])
 
 
+def class_numbers(rows: pd.DataFrame, classes: Sequence[str]) -> np.ndarray:
+    return pd.Index(classes).get_indexer(rows["label"])
+
+
+def data_name(source: SourceConfig) -> str:
+    return Path(source.path or " ".join([source.name or "generated leaves", *source.crops])).name
+
+
+def with_absolute_paths(source: Source) -> Source:
+    path, images = (
+        given and str(existing(given, setting))
+        for given, setting in ((source.path, "data.path"), (source.images, "data.images"))
+    )
+    return replace(source, path=path, images=images)
+
+
 def read_photos(source: SourceConfig, account: Account) -> pd.DataFrame:
-    assert source.path
-    return read_dataset(source.path, source.images, source.label_column, source.group, account.note)
+    path: PathLike | None = source.path
+    if not path and source.name:
+        from leaflab.data.named import fetch
+
+        path = fetch(source.name)
+    elif not path:
+        assert isinstance(source, DataConfig)
+        path = generated_leaves(source.generated)
+        account.note(
+            "These are generated leaves, not photos. Scores on them say nothing of real crops."
+        )
+    table = read_dataset(path, source.images, source.label_column, source.group, account.note)
+    if not source.crops:
+        return table
+    names = table["label"].map(bare)
+    for crop in source.crops:
+        if not names.str.startswith(bare(crop)).any():
+            classes = some(class_names(table["label"]), 5)
+            raise LeaflabError(f'data.crops: no class starts with "{crop}". They are {classes}.')
+    return table[names.str.startswith(tuple(map(bare, source.crops)))].reset_index(drop=True)
 
 
 def decode_photos(table: pd.DataFrame, size: int, account: Account) -> tuple[pd.DataFrame, Store]:

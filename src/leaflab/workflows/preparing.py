@@ -1,19 +1,22 @@
 """Splitting a training set, and saying what the splitter found."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from leaflab.data.config import DataConfig
+from leaflab.data.copies import fingerprint
 from leaflab.data.folders import label_file_hint
 from leaflab.data.grouping import Grouping, group_photos
 from leaflab.data.names import PARTS, class_names
-from leaflab.data.reading import existing
 from leaflab.data.splitting import LEFT_OUT, split_photos
 from leaflab.data.store import Store
-from leaflab.errors import LeaflabError, some
-from leaflab.workflows.photos import Account, decode_photos
+from leaflab.errors import LeaflabError, require, some
+from leaflab.workflows.photos import Account, class_numbers, data_name, decode_photos
+
+PAPER_PROTOCOL = "Paper protocol: these scores leak."
 
 
 @dataclass
@@ -23,17 +26,24 @@ class Prepared:
     fingerprints: np.ndarray
     classes: list[str]
     findings: list[str]
+    paths: list[str]  # Of every readable photo, whether or not it is in a part.
+    leaky: bool = False
 
     def part(self, name: str) -> pd.DataFrame:
+        name = "test" if self.leaky and name == "val" else name
         return self.table[self.table["split"] == name]
+
+    def labels(self, part: str) -> np.ndarray:
+        return class_numbers(self.part(part), self.classes)
 
 
 def classes_of(table: pd.DataFrame, data: DataConfig) -> list[str]:
     classes = class_names(table["label"])
     if len(classes) < 2:
+        hint = label_file_hint(Path(data.path)) if data.path else ""
         raise LeaflabError(
-            f"{data.path} has only one class, {some(classes)}, and training needs two or more. "
-            f"Give each class a folder.{label_file_hint(existing(str(data.path), 'data.path'))}"
+            f"{data.path or data_name(data)} has only one class, {some(classes)}, and training "
+            f"needs two or more. Give each class a folder.{hint}"
         )
     return classes
 
@@ -42,13 +52,21 @@ def prepare(table: pd.DataFrame, data: DataConfig, seed: int, account: Account) 
     assert data.size
     table, store = decode_photos(table, data.size, account)
     classes = classes_of(table, data)
+    if data.paper_protocol:
+        both = set(table.get("split", ())) == {"train", "test"}
+        require(both, "data.paper_protocol", "true", "used with a given train and test part")
+        account.note(f"{PAPER_PROTOCOL} Copies cross the split, and weights are chosen on test.")
+        table, findings = table.assign(group=table.index), ["The split is used as it was given."]
+        rows, paths = table[["path", "label", "group", "split"]], table["path"].tolist()
+        return Prepared(rows, store, fingerprint(store.thumbnails), classes, findings, paths, True)
     grouping = group_photos(table, store.thumbnails)
     parts = split_photos(table, grouping, {"test": data.test, "val": data.val}, seed, account.note)
     account.leave_out(table[parts == LEFT_OUT], "in training with a copy in val or test")
     findings = _findings(table, grouping, parts, seed, account)
+    paths = table["path"].tolist()
     table = table.assign(group=grouping.groups, split=parts)[parts != LEFT_OUT]
     table = table[["path", "label", "group", "split"]]
-    return Prepared(table, store, grouping.fingerprints, classes, findings)
+    return Prepared(table, store, grouping.fingerprints, classes, findings, paths)
 
 
 def _findings(

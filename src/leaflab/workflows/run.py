@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from torch import nn
 
 from leaflab.data.reading import PathLike, existing, list_images
 from leaflab.data.tables import read_written_table
@@ -26,9 +25,9 @@ class Run:
         self.path, self.predictor = path.absolute(), predictor
 
     @property
-    def model(self) -> nn.Module:
-        """The network, with the best weights by validation."""
-        return self.predictor.net
+    def model(self) -> Any:
+        """The `nn.Module`, or the classical model, that was best on validation."""
+        return self.predictor.scorer.model
 
     @property
     def classes(self) -> list[str]:
@@ -54,15 +53,32 @@ class Run:
 
     def predict(self, images: PathLike | Iterable[PathLike]) -> pd.DataFrame:
         """Classify photos and folders of them. Unreadable files are named and skipped."""
-        paths, probabilities = self.predictor.predict_files(list_images(images))
-        if not paths:
-            raise LeaflabError("None of the photos can be read.")
+        paths: list[str] = []
+        batches = self.predictor.decoded(list_images(images), paths)
+        probabilities = self.predictor.probabilities(batches)
         return prediction_table({"path": paths}, probabilities, self.classes)
+
+    def lesions(self, images: PathLike | Iterable[PathLike]) -> pd.DataFrame:
+        """Return each photo's lesion `boxes`, their number and their share of the leaf."""
+        predictor = self.predictor
+        if not predictor.pipeline.detector:
+            raise LeaflabError(
+                f"{self.path} has no detector. Train with detector=oabcc to get boxes."
+            )
+        paths: list[str] = []
+        found = [
+            (len(boxes), share, boxes)
+            for batch in predictor.decoded(list_images(images), paths)
+            for boxes, share in predictor.pipeline.lesions(batch, predictor.runtime.device)
+        ]
+        table = pd.DataFrame(
+            found, pd.Index(paths, name="path"), ["lesions", "share_of_leaf", "boxes"]
+        )
+        return table.reset_index()
 
     def on(self, device: str, precision: str = "auto") -> "Run":
         """Return the same run, predicting on another device or at another precision."""
-        old, runtime = self.predictor, choose_runtime(device, precision)
-        return Run(self.path, Predictor(old.net, old.description, old.fingerprints, runtime))
+        return Run(self.path, self.predictor.on(choose_runtime(device, precision)))
 
     def _file(self, name: str) -> Path:
         file = (self.path if self.path.is_dir() else self.path.parent) / name
@@ -74,10 +90,14 @@ class Run:
         return f"Run({str(self.path)!r})"
 
     def _repr_html_(self) -> str | None:
-        if not (self.path / "report.html").is_file():
-            return None
-        page = html.escape((self.path / "report.html").read_text(encoding="utf-8"))
-        return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:45rem;border:0"></iframe>'
+        return embedded_report(self.path)
+
+
+def embedded_report(folder: Path) -> str | None:
+    if not (folder / "report.html").is_file():
+        return None
+    page = html.escape((folder / "report.html").read_text(encoding="utf-8"))
+    return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:45rem;border:0"></iframe>'
 
 
 def load_run(path: PathLike, model: Model | None, device: str, precision: str) -> Run:

@@ -9,22 +9,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
 import leaflab
 from leaflab.data.store import Store
 from leaflab.data.tables import write_table
 from leaflab.inference.predictor import Predictor
 from leaflab.metrics import score
+from leaflab.reporting.sections import Section
 from leaflab.runtime import Runtime
 from leaflab.workflows.outputs import finish, prediction_table
-from leaflab.workflows.photos import Account
+from leaflab.workflows.photos import Account, class_numbers
 
 log = logging.getLogger(__name__)
 
 
-def class_numbers(rows: pd.DataFrame, classes: Sequence[str]) -> np.ndarray:
-    return pd.Index(classes).get_indexer(rows["label"])
+def score_rows(
+    rows: pd.DataFrame, probabilities: np.ndarray, classes: Sequence[str]
+) -> dict[str, Any]:
+    return score(class_numbers(rows, classes), probabilities, classes, rows["group"].to_numpy())
 
 
 def provenance(runtime: Runtime) -> dict[str, str]:
@@ -48,14 +50,13 @@ def score_and_finish(
     store: Store,
     account: Account,
     scores: dict[str, Any],
+    sections: Sequence[Section] = (),
     **report: Any,
 ) -> None:
     """Score `test`, whose index is its rows of `store`, and write all that is left to write."""
     classes = predictor.classes
-    rows = tqdm(test.index, "testing", leave=False, disable=None)
-    probabilities = predictor.probabilities(store.pixels[row] for row in rows)
-    labels = class_numbers(test, classes)
-    result = score(labels, probabilities, classes, test["group"].to_numpy())
+    probabilities = predictor.probabilities(store.batches(test.index, "testing"))
+    result = score_rows(test, probabilities, classes)
     log.info(
         "Test accuracy %.1f%% (95%% interval %.1f to %.1f), macro F1 %.1f%%, on %d photos.",
         *(100 * x for x in (result["accuracy"], *result["accuracy_ci"], result["macro_f1"])),
@@ -74,11 +75,12 @@ def score_and_finish(
         classes=classes,
         scores=scores,
         predictions=predictions,
-        labels=labels,
+        labels=class_numbers(test, classes),
+        sections=sections,
         probabilities=probabilities,
         notes=account.notes,
         left_out=account.left_out,
         **report,
     ).write(out)
-    finish(out, scores)
+    finish(out, scores | {k: v for section in sections for k, v in section.metrics.items()})
     log.info("Report: %s", out / "report.html")

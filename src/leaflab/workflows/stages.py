@@ -18,6 +18,9 @@ from leaflab.training.step import Objective
 from leaflab.transfer.features import trunk_features
 from leaflab.transfer.freezing import depths, frozen_layers, trainable_parameters
 
+# Steps on cached features cost little, so a large data set gets an epoch for each 100 of them.
+_HEAD_STEPS_PER_EPOCH = 100
+
 
 def plan_stages(
     anatomy: Anatomy, config: TrainConfig, train: Feed, val: Feed, runtime: Runtime, seed: int
@@ -46,10 +49,12 @@ def plan_stages(
 
     stages = [stage("train", config, frozen)]
     if config.head_steps:
+        cached = bool(anatomy.separable and config.views)
         head = replace(
             config,
             epochs=None,
             steps=config.head_steps,
+            min_epochs=config.head_steps // _HEAD_STEPS_PER_EPOCH * cached,
             lr=config.head_lr,
             eval_every=max(config.head_steps // 4, len(train) // config.batch_size, 1),
             patience=None,

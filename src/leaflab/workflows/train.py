@@ -2,6 +2,7 @@
 
 import logging
 import zlib
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,153 +10,184 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from torch.nn.modules.batchnorm import _BatchNorm as BatchNorm
 
-from leaflab.data.augment import Augment, Normalise
-from leaflab.data.batches import Feed, place
 from leaflab.data.cache import digest
-from leaflab.data.generated import generated_leaves
 from leaflab.data.images import RESIZE_RULE
 from leaflab.data.reading import existing
 from leaflab.data.tables import write_table
-from leaflab.errors import Interrupted, LeaflabError, require, some
+from leaflab.errors import Interrupted, LeaflabError, some
 from leaflab.files import whole_file
 from leaflab.inference.predictor import Predictor
-from leaflab.metrics import score
-from leaflab.models.anatomy import Anatomy, count_parameters, example_images
 from leaflab.models.model_file import FILE_NAME, Description, Preprocessing
-from leaflab.models.spec import ModelSpec
+from leaflab.reporting.sections import Section
 from leaflab.runtime import Runtime, choose_runtime, keeping_freed_memory
-from leaflab.settings.compose import from_yaml, to_yaml
+from leaflab.settings.compose import compose, from_yaml, to_yaml
 from leaflab.settings.schema import TrainSettings
-from leaflab.training.checkpoints import Checkpoints
-from leaflab.training.distributed import Team, join_team
-from leaflab.training.loop import Progress, Trainer
-from leaflab.transfer.weights import Start
-from leaflab.workflows.outputs import check_out, claimed, default_out
-from leaflab.workflows.photos import Account, read_photos, without_seen
-from leaflab.workflows.preparing import Prepared, classes_of, prepare
+from leaflab.training.distributed import join_team
+from leaflab.workflows.learners import Candidate, History, Job, Learner, learner_for
+from leaflab.workflows.lesion_stages import LesionStages
+from leaflab.workflows.outputs import check_out, claimed, default_out, prediction_table, slug
+from leaflab.workflows.photos import (
+    Account,
+    data_name,
+    read_photos,
+    with_absolute_paths,
+    without_seen,
+)
+from leaflab.workflows.preparing import PAPER_PROTOCOL, Prepared, classes_of, prepare
 from leaflab.workflows.run import Run
-from leaflab.workflows.scoring import class_numbers, provenance, score_and_finish
-from leaflab.workflows.stages import objective_for, plan_stages
-from leaflab.workflows.starting import start_network
+from leaflab.workflows.scoring import provenance, score_and_finish, score_rows
 
 log = logging.getLogger(__name__)
 _CHECKPOINT = "checkpoint.pt"
 
 
-def train(settings: TrainSettings, spec: ModelSpec) -> Run:
+def name_of(model: object) -> str:
+    return model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)
+
+
+def configure(given: Mapping[str, Any], model: Any = None) -> tuple[TrainSettings, Learner]:
+    """Return the settings, under the recipe that suits the model's first weights.
+
+    `model` is a factory, a module or a spec. A model that has a name comes in `given`.
+    """
+    given = given if model is None else {"model": name_of(model), **given}
+    settings = compose(TrainSettings, given)
+    learner = learner_for(settings.model.name if model is None else model)
+    pretrained = settings.model.pretrained
+    if pretrained is None:
+        pretrained = learner.has_weights and not hasattr(model, "state_dict")
+    if not pretrained:
+        settings = compose(TrainSettings, given, pretrained=False)
+    settings.model.pretrained = pretrained
+    return settings, learner
+
+
+def train(settings: TrainSettings, learner: Learner) -> Run:
     runtime = choose_runtime(settings.device, settings.precision)
     team = join_team(runtime.device)
     if not team.leads:
         logging.getLogger("leaflab").setLevel(logging.ERROR)
-    settings = _settled(settings, spec)
-    out = Path(settings.out).expanduser() if settings.out else _default_out(settings, spec)
+    settings = settled(settings, learner)
+    words = [data_name(settings.data), learner.name, f"seed{settings.seed}"]
+    out = Path(settings.out or default_out(words, experiment_of(settings))).expanduser()
     check_out(out, [settings.data.path, settings.data.images])
 
-    account, source = Account(), settings.data
-    if not source.path:
-        source = replace(source, path=str(generated_leaves(source.generated)))
-        account.note(
-            "These are generated leaves, not photos. Scores on them say nothing of real crops."
-        )
-    table = read_photos(source, account)
-    classes = classes_of(table, source)
-    anatomy, start = start_network(spec, settings, classes)
-    data = prepare(table, source, settings.seed, account)
-    if data.classes != classes:  # A class had no readable photo.
-        anatomy, start = start_network(spec, settings, data.classes)
-    test = data.part("test")
-    if start.fingerprints is not None:
-        test = without_seen(test, data.fingerprints, start.fingerprints, account)
-    sizes = ", ".join(f"{len(data.part(part))} {part}" for part in ("train", "val", "test"))
-    log.info("%d classes; %s photos. %s", len(data.classes), sizes, data.findings[0])
-    log.info(
-        "%s on %s in %s. Weights: %s.", spec.name, runtime.device, runtime.precision, start.account
-    )
+    account = Account()
+    data, test, seen = _gather(settings, learner, runtime, account)
+
+    def write_history(history: History) -> None:
+        if team.leads:
+            write_table(pd.DataFrame(history), out / "history.csv")
 
     with ExitStack() as held, keeping_freed_memory():
         with team.leader_first():
             if team.leads:
                 held.enter_context(claimed(out))
-                _begin(out, settings, data, runtime)
+                _record(out, settings, data, runtime)
+        stages = LesionStages(settings, data, runtime.device, account)
+        staged, description = replace(data, store=stages.fit()), _describe(settings, learner, data)
+        job = Job(
+            settings,
+            staged,
+            description.preprocessing,
+            runtime,
+            team,
+            out / _CHECKPOINT,
+            write_history,
+        )
         try:
-            progress = _fit(out, settings, spec, anatomy, data, runtime, team)
+            learned = learner.fit(job)
         except Interrupted as stop:
             raise Interrupted(f"{stop} Repeat the same command to resume {out}.") from None
-        predictor = _predictor(settings, spec, anatomy, data, start, runtime)
+        candidates = learned.candidates
+        kept = max(candidates, key=lambda name: candidates[name].merit(data.labels("val")))
+        predictor = Predictor(description, stages.pipeline, candidates[kept].scorer, seen, runtime)
         with team.leader_first():
             if team.leads:
                 predictor.save(out / FILE_NAME)
-                val = data.part("val")
-                chances = progress.best_logits.softmax(dim=1).numpy()
-                val_scores = score(
-                    class_numbers(val, data.classes), chances, data.classes, val["group"].to_numpy()
-                )
+                facts = {"data": settings.data.path or data_name(settings.data), **learned.facts}
                 score_and_finish(
                     out,
                     predictor,
                     test,
                     data.store,
                     account,
-                    {"val": val_scores},
-                    title=f"{spec.name} on {_data_name(settings)}",
-                    facts=_facts(settings, anatomy, start, progress) | provenance(runtime),
+                    {"val": score_rows(data.part("val"), candidates[kept].val, data.classes)},
+                    [*stages.sections, *_compared(out, candidates, kept, staged, test)],
+                    title=f"{learner.name} on {data_name(settings.data)}",
+                    facts=facts | {"seed": str(settings.seed)} | provenance(runtime),
                     findings=data.findings,
                     split=data.table,
-                    history=pd.DataFrame(progress.history),
-                    best_step=progress.best["step"],
+                    history=pd.DataFrame(learned.curves) if learned.curves else None,
+                    best_step=learned.best_step,
+                    mark=PAPER_PROTOCOL * data.leaky,
                 )
                 (out / _CHECKPOINT).unlink(missing_ok=True)
     return Run(out, predictor)
 
 
-def _settled(settings: TrainSettings, spec: ModelSpec) -> TrainSettings:
+def settled(settings: TrainSettings, learner: Learner) -> TrainSettings:
     """Fill in the model's size, and make paths absolute, so that config.yaml works anywhere."""
-    data, model = settings.data, settings.model
+    data, model, boxes = settings.data, settings.model, settings.detector.boxes
 
     def absolute(path: Any, setting: str) -> Any:
         return str(existing(path, setting)) if path and isinstance(path, str) else path
 
     file, colon, factory = model.name.rpartition(".py:")
     name = f"{absolute(file + '.py', 'model')}:{factory}" if colon else model.name
+    boxes = boxes if boxes in ("auto", "pseudo") else absolute(boxes, "detector.boxes")
     return replace(
         settings,
         model=replace(model, name=name, pretrained=absolute(model.pretrained, "model.pretrained")),
-        data=replace(
-            data,
-            path=absolute(data.path, "data.path"),
-            images=absolute(data.images, "data.images"),
-            size=data.size or spec.size,
-        ),
+        detector=replace(settings.detector, boxes=boxes),
+        data=replace(with_absolute_paths(data), size=data.size or learner.size),
     )
 
 
-def _experiment(settings: TrainSettings) -> dict[str, Any]:
+def experiment_of(settings: TrainSettings) -> dict[str, Any]:
     """Return the settings that mean the same on every machine."""
     return {k: v for k, v in asdict(settings).items() if k not in ("out", "device")}
 
 
-def _data_name(settings: TrainSettings) -> str:
-    return Path(settings.data.path or "generated leaves").name
+def _gather(
+    settings: TrainSettings, learner: Learner, runtime: Runtime, account: Account
+) -> tuple[Prepared, pd.DataFrame, np.ndarray]:
+    """Return the split data, the photos to test on, and fingerprints of all that the run sees."""
+    source = settings.data
+    table = read_photos(source, account)
+    classes = classes_of(table, source)
+    start = learner.begin(settings, classes)
+    data = prepare(table, source, settings.seed, account)
+    if data.classes != classes:  # A class had no readable photo.
+        start = learner.begin(settings, data.classes)
+    test, seen = (
+        data.part("test"),
+        data.fingerprints[data.table.index[data.table["split"] != "test"]],
+    )
+    if start.fingerprints is not None:
+        test = without_seen(test, data.fingerprints, start.fingerprints, account)
+        seen = np.concatenate([start.fingerprints, seen])
+    sizes = ", ".join(f"{len(data.part(part))} {part}" for part in ("train", "val", "test"))
+    log.info("%d classes; %s photos. %s", len(data.classes), sizes, data.findings[0])
+    log.info(
+        "%s on %s in %s. Weights: %s.",
+        learner.name,
+        runtime.device,
+        runtime.precision,
+        start.account,
+    )
+    return data, test, seen
 
 
-def _default_out(settings: TrainSettings, spec: ModelSpec) -> Path:
-    words = [_data_name(settings), spec.name, f"seed{settings.seed}"]
-    return default_out(words, _experiment(settings))
-
-
-def _begin(out: Path, settings: TrainSettings, data: Prepared, runtime: Runtime) -> None:
+def _record(out: Path, settings: TrainSettings, data: Prepared, runtime: Runtime) -> None:
     """Record what is run. An unfinished run must have had the same settings and photos."""
     photos = digest([data.table.to_numpy().tolist(), zlib.crc32(data.fingerprints.data)])
-    now = _experiment(settings) | {"provenance": provenance(runtime) | {"photos": photos}}
+    now = experiment_of(settings) | {"provenance": provenance(runtime) | {"photos": photos}}
     if (out / _CHECKPOINT).exists():
-        before, after = (
-            pd.json_normalize(c).iloc[0] for c in (from_yaml(out / "config.yaml"), now)
-        )
-        names = [n for n in {*before.index, *after.index} if not n.startswith("provenance.")]
-        changed = sorted(n for n in names if before.get(n) != after.get(n))
-        if changed or before["provenance.photos"] != photos:
+        before = from_yaml(out / "config.yaml")
+        changed = changed_settings(before, now)
+        if changed or before["provenance"]["photos"] != photos:
             other = f"settings: {some(changed)}" if changed else "photos or labels"
             raise LeaflabError(
                 f"{out} holds an unfinished run with other {other}. "
@@ -166,74 +198,52 @@ def _begin(out: Path, settings: TrainSettings, data: Prepared, runtime: Runtime)
     write_table(data.table, out / "split.csv")
 
 
-def _fit(
-    out: Path,
-    settings: TrainSettings,
-    spec: ModelSpec,
-    anatomy: Anatomy,
-    data: Prepared,
-    runtime: Runtime,
-    team: Team,
-) -> Progress:
-    config, size = settings.train, data.store.pixels.shape[1]
-    runtime = runtime.adopt(anatomy.net, example_images(size, count=1))
-    pixels = place(data.store.pixels, runtime.device)
-    normalise = Normalise(spec.mean, spec.std, runtime.device)
+def changed_settings(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    old, new = (pd.json_normalize(values).iloc[0] for values in (before, after))
+    names = [name for name in {*old.index, *new.index} if not name.startswith("provenance.")]
+    return sorted(name for name in names if old.get(name) != new.get(name))
 
-    def feed(part: str, augment: Augment | None = None) -> Feed:
-        rows = data.part(part)
-        labels = class_numbers(rows, data.classes)
-        return Feed(pixels, rows.index.to_numpy(), labels, runtime.device, normalise, augment)
 
-    training = feed("train", Augment(settings.augment, size, normalise, runtime.device))
-    normalised = any(isinstance(layer, BatchNorm) for layer in anatomy.net.modules())
-    least = team.size * (2 if normalised else 1)
-    enough = min(config.batch_size, len(training)) >= least
-    require(enough, "train.batch_size", config.batch_size, f"at least {least} for this model")
-
-    def write_history(history: list[dict[str, Any]]) -> None:
-        if team.leads:
-            write_table(pd.DataFrame(history), out / "history.csv")
-
-    objective = objective_for(anatomy, config, training, data.classes)
-    checkpoints = Checkpoints(out / _CHECKPOINT, writes=team.leads)
-    trainer = Trainer(
-        anatomy.net, objective, runtime, settings.seed, checkpoints, team, write_history
+def _describe(settings: TrainSettings, learner: Learner, data: Prepared) -> Description:
+    detector = {name: getattr(settings.detector, name) for name in ("nms", "crop_to_boxes")}
+    preprocessing = Preprocessing(
+        data.store.pixels.shape[1],
+        list(learner.mean),
+        list(learner.std),
+        RESIZE_RULE,
+        asdict(settings.filter) if settings.filter.enabled else None,
+        detector if settings.detector.enabled else None,
     )
-    return trainer.fit(plan_stages(anatomy, config, training, feed("val"), runtime, settings.seed))
+    options = settings.model.options
+    return Description(learner.name, learner.from_user, options, data.classes, preprocessing)
 
 
-def _predictor(
-    settings: TrainSettings,
-    spec: ModelSpec,
-    anatomy: Anatomy,
-    data: Prepared,
-    start: Start,
-    runtime: Runtime,
-) -> Predictor:
-    seen = data.fingerprints[data.table.index[data.table["split"] != "test"]]
-    if start.fingerprints is not None:
-        seen = np.concatenate([start.fingerprints, seen])
-    size = data.store.pixels.shape[1]
-    preprocessing = Preprocessing(size, list(spec.mean), list(spec.std), RESIZE_RULE)
-    description = Description(
-        spec.name, spec.from_user, settings.model.options, data.classes, preprocessing
+def _compared(
+    out: Path, candidates: dict[str, Candidate], kept: str, data: Prepared, test: pd.DataFrame
+) -> list[Section]:
+    """Set each swarm beside the network that it started from."""
+    if len(candidates) == 1:
+        return []
+    rows, folder = {}, out / "swarms"
+    folder.mkdir(exist_ok=True)
+    for name, own in candidates.items():
+        on_test = own.scorer.probabilities(data.store.batches(test.index, name))
+        known = {column: test[column].tolist() for column in ("path", "label")}
+        write_table(prediction_table(known, on_test, data.classes), folder / f"{slug(name)}.csv")
+        parts = {"val": (data.part("val"), own.val), "test": (test, on_test)}
+        scores = {part: score_rows(*given, data.classes) for part, given in parts.items()}
+        rows[name] = {
+            f"{part}_{key}": scores[part][key]
+            for part in parts
+            for key in ("accuracy", "accuracy_ci")
+        }
+    curves = {name: own.search_curve for name, own in candidates.items() if own.search_curve}
+    section = Section(
+        "Swarms",
+        f"Each searches near the trained last layer. The run keeps {kept}, the best on validation.",
+        {"swarms": (curves,)},
+        rows,
+        {"val_accuracy": "Val accuracy", "test_accuracy": "Test accuracy"},
+        {"swarms": rows, "kept": kept},
     )
-    return Predictor(anatomy.net, description, seen, runtime)
-
-
-def _facts(
-    settings: TrainSettings, anatomy: Anatomy, start: Start, progress: Progress
-) -> dict[str, str]:
-    config, last = settings.train, progress.history[-1]
-    return {
-        "data": settings.data.path or "generated leaves",
-        "model": f"{settings.model.name}, {count_parameters(anatomy.net):,} parameters, "
-        f"{settings.data.size} px input",
-        "first weights": start.account,
-        "training": f"{last['step']} steps of {config.batch_size} photos; "
-        f"{last['seconds']:.0f} s; {config.optimizer} at {config.lr:g}, "
-        f"{config.schedule}; frozen: {config.freeze}",
-        "weights kept": f"step {progress.best['step']}, the best on validation",
-        "seed": str(settings.seed),
-    }
+    return [section]

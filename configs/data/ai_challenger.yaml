@@ -1,0 +1,1 @@
+name: ai_challenger

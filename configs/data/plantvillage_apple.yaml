@@ -1,0 +1,2 @@
+name: plantvillage
+crops: [apple]

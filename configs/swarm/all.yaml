@@ -1,0 +1,1 @@
+methods: [pso, afso, eafso, cso, wsso]

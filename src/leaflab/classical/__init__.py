@@ -1,0 +1,1 @@
+"""Hand-made features with scikit-learn classifiers, saved as plain arrays."""

@@ -1,0 +1,71 @@
+"""Grad-CAM (Selvaraju et al. 2017) and feature maps, for any network."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from leaflab.errors import LeaflabError
+from leaflab.models.anatomy import watching
+
+
+def _as_maps(output: Tensor) -> Tensor | None:
+    """Return a layer's output as batch x channels x height x width, if it is laid out in space."""
+    if output.ndim == 3:  # A transformer's patches, after any class tokens.
+        side = math.isqrt(output.shape[1])
+        output = output[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+    elif output.ndim == 4 and output.shape[1] == output.shape[2] != output.shape[3]:
+        output = output.permute(0, 3, 1, 2)
+    return output if output.ndim == 4 and output.shape[2] == output.shape[3] > 1 else None
+
+
+def _traced(net: nn.Module, images: Tensor) -> tuple[Tensor, list[tuple[str, Tensor]]]:
+    """Return the logits, and each output that is laid out in space, in the order of making."""
+    names = {
+        layer: name for name, layer in net.named_modules() if not isinstance(layer, nn.Dropout)
+    }
+    outputs: list[tuple[str, Tensor]] = []
+
+    def seen(layer: nn.Module, _: object, output: object) -> None:
+        whole = isinstance(output, Tensor) and output.shape[:1] == images.shape[:1]
+        if whole and isinstance(output, Tensor) and _as_maps(output) is not None:
+            outputs.append((names[layer], output))
+
+    with watching(names, seen):
+        return net.eval()(images).flatten(1), outputs
+
+
+@torch.enable_grad()
+def grad_cam(net: nn.Module, images: Tensor, classes: Tensor | None = None) -> Tensor:
+    """Return a map from 0 to 1 for each image: the evidence for its class, or the predicted one.
+
+    The layer is the last that is laid out in space and that the answer depends on.
+    """
+    logits, outputs = _traced(net, images.detach().requires_grad_().clone())
+    chosen = logits.argmax(dim=1) if classes is None else classes
+    evidence = logits.gather(1, chosen[:, None]).sum()
+    for _, output in reversed(outputs):
+        if not output.requires_grad:
+            continue
+        (slope,) = torch.autograd.grad(evidence, output, retain_graph=True, allow_unused=True)
+        maps, slopes = _as_maps(output.detach()), None if slope is None else _as_maps(slope)
+        if maps is not None and slopes is not None and slopes.any():
+            heat = (maps * slopes.mean((2, 3), keepdim=True)).sum(dim=1, keepdim=True).relu()
+            heat = F.interpolate(heat, images.shape[2:], mode="bilinear")[:, 0]
+            return heat / heat.amax((1, 2), keepdim=True).clamp(min=1e-12)
+    raise LeaflabError("This network has no layer that is laid out like a picture, so no heat map.")
+
+
+@torch.no_grad()
+def feature_maps(net: nn.Module, image: Tensor, most: int = 8) -> Iterator[tuple[str, Tensor]]:
+    """Yield, for each resolution, the name of its first layer and that layer's liveliest maps."""
+    sides = set()
+    for name, output in _traced(net, image[None])[1]:
+        maps = _as_maps(output)
+        assert maps is not None
+        if maps.shape[2] not in sides:
+            sides.add(maps.shape[2])
+            order = maps[0].std((1, 2)).argsort(descending=True)[:most]
+            yield f"{name or 'output'}, {maps.shape[2]} px", maps[0, order]

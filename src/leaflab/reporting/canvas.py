@@ -1,0 +1,51 @@
+"""What all figures share: column-sized, colour-blind safe, saved as PNG and PDF."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, without its yellow.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_STYLE = {
+    "font.size": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "text.parse_math": False,  # A "$" in a class name is text.
+    "text.usetex": False,
+}
+_MARK: ContextVar[str] = ContextVar("mark", default="")
+
+
+@contextmanager
+def marked(text: str) -> Iterator[None]:
+    """Print a warning on each figure that is drawn, so that it travels with the file."""
+    token = _MARK.set(text)
+    try:
+        yield
+    finally:
+        _MARK.reset(token)
+
+
+@contextmanager
+def drawing(path: Path, width: float, height: float) -> Iterator[Figure]:
+    """Yield a figure, then save it under both suffixes. Whatever sticks out enlarges the page."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcParams.update(_STYLE)  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(width, height), dpi=200)
+        yield figure
+        page = figure.get_tightbbox()
+        if mark := _MARK.get():
+            figure.text(page.x0 / width, (page.y1 + 0.08) / height, mark, color=COLOURS[1], size=7)
+            page = figure.get_tightbbox()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for suffix in (".png", ".pdf"):
+            figure.savefig(path.with_suffix(suffix), bbox_inches=page.padded(0.05))

@@ -1,0 +1,77 @@
+"""Figures made of photos."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from PIL import Image
+
+from leaflab.reporting.canvas import drawing
+
+_TILED: dict[str, Any] = {"wspace": 0.03, "hspace": 0.03}
+
+
+def draw_panels(path: Path, steps: Mapping[str, np.ndarray], labels: Sequence[str]) -> None:
+    """Draw a row for each photo, and a column for each step that it goes through."""
+    with drawing(path, 1.5 * len(steps), 1.5 * len(labels)) as figure:
+        grid = figure.subplots(len(labels), len(steps), squeeze=False, gridspec_kw=_TILED)
+        for column, (step, photos) in zip(grid.T, steps.items(), strict=True):
+            column[0].set_title(step)
+            for axes, photo in zip(column, photos, strict=True):
+                _show(axes, photo)
+        for axes, label in zip(grid[:, 0], labels, strict=True):
+            axes.set_ylabel(textwrap.fill(label, 20))
+
+
+def draw_boxes(
+    path: Path, photos: np.ndarray, found: Sequence[np.ndarray], truth: Sequence[np.ndarray]
+) -> None:
+    rows = -(-len(photos) // 4)
+    with drawing(path, 7.5, 1.87 * rows) as figure:
+        grid = figure.add_gridspec(rows, 4, **_TILED)
+        for number, photo in enumerate(photos):
+            _show(axes := figure.add_subplot(grid[number]), photo)
+            for boxes, colour, line in ((truth, "white", "--"), (found, "#D000D0", "-")):
+                for left, top, right, bottom in boxes[number][:, :4]:
+                    x, y = [left, right, right, left, left], [top, top, bottom, bottom, top]
+                    axes.plot(x, y, line, color=colour, linewidth=0.8)
+
+
+def _show(axes: Axes, photo: np.ndarray) -> None:
+    axes.imshow(photo, extent=(0, 1, 1, 0))
+    axes.set(xticks=[], yticks=[], xlim=(0, 1), ylim=(1, 0), frame_on=False)
+
+
+def overlay(photo: Image.Image, heat: np.ndarray) -> Image.Image:
+    """Lay a map from 0 to 1 over a photo of any shape."""
+    colours = Image.fromarray(mpl.colormaps["inferno"](heat, bytes=True)[..., :3])
+    return Image.blend(photo, colours.resize(photo.size), 0.5)
+
+
+def draw_sheet(path: Path, pictures: Sequence[tuple[str, np.ndarray]]) -> None:
+    """Draw titled pictures in rows."""
+    columns = min(len(pictures), 4 if len(pictures) < 17 else 6)
+    rows = -(-len(pictures) // columns)
+    with drawing(path, 1.5 * columns, 1.8 * rows) as figure:
+        grid = figure.add_gridspec(rows, columns, wspace=0.04, hspace=0.25)
+        for number, (title, picture) in enumerate(pictures):
+            axes = figure.add_subplot(grid[number])
+            axes.imshow(picture)
+            axes.set_title(textwrap.fill(title, 24), size=6, pad=2)
+            axes.set_axis_off()
+
+
+def draw_feature_maps(path: Path, layers: Mapping[str, np.ndarray], colours: str) -> None:
+    """Draw a row of maps for each layer."""
+    columns = max(map(len, layers.values()))
+    with drawing(path, 0.8 * columns, 0.8 * len(layers)) as figure:
+        grid = figure.add_gridspec(len(layers), columns, **_TILED)
+        for row, (name, maps) in enumerate(layers.items()):
+            for column, values in enumerate(maps):
+                _show(axes := figure.add_subplot(grid[row, column]), values)
+                axes.images[0].set_cmap(colours)
+                axes.set_ylabel("" if column else name, rotation=0, ha="right", va="center", size=6)

@@ -1,0 +1,148 @@
+"""`leaflab reproduce`: a paper's whole study, from its file in `configs/paper/`."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from leaflab.data.names import bare
+from leaflab.errors import LeaflabError, require_choice
+from leaflab.models.model_file import FILE_NAME
+from leaflab.settings.papers import Paper
+from leaflab.settings.schema import ReproduceSettings
+from leaflab.studies.entries import Candidate, checked, enter, for_every_job, layered
+from leaflab.studies.paper_report import check_exhibits, write_crops, write_paper
+from leaflab.studies.results import Result, Results, finished, gather
+from leaflab.studies.running import run_jobs
+from leaflab.studies.study import Study
+from leaflab.studies.workspace import Workspace
+from leaflab.workflows.outputs import METRICS, check_out, claimed, default_out, slug
+from leaflab.workflows.photos import Account, data_name, read_photos, with_absolute_paths
+from leaflab.workflows.train import configure, train
+
+log = logging.getLogger(__name__)
+SMOKE_PHOTOS = 120
+_SMOKE = {
+    **{"data.size": 96, "train.steps": 4, "train.batch_size": 8, "train.eval_every": 2},
+    **{"train.views": 1, "detector.stages": 2, "swarm.evaluations": 200},
+}
+
+
+def reproduce(settings: ReproduceSettings, given: Mapping[str, Any], paper: Paper) -> Study:
+    check_exhibits(paper)
+    for label in settings.runs:
+        require_choice("runs", label, [*paper.runs])
+    for name in settings.sources:
+        require_choice("sources", name, sorted({r.source for r in paper.runs.values() if r.source}))
+    data, account, shared = with_absolute_paths(settings.data), Account(), for_every_job(given)
+    words = [data_name(data), Path(settings.paper).stem, settings.budget]
+    out = (
+        Path(settings.out or default_out(words, [data, settings.seed, shared]))
+        .expanduser()
+        .absolute()
+    )
+    check_out(out, [data.path, data.images], holds="study")
+    settings, table = replace(settings, data=data), read_photos(data, account)
+    if data.name != paper.data_name or not paper.data_name:
+        account.note(
+            f"The paper used {paper.data}. Unless this is that data, the reported figures are for "
+            "other photos, and a gap to them says little."
+        )
+    # PlantVillage names a class "Crop___disease".
+    named = table["label"].str.contains("___").all()
+    crops = (
+        table["label"].str.partition("___")[0] if named else pd.Series(data_name(data), table.index)
+    )
+    with claimed(out, holds="study"):
+        run = Reproduction(settings, paper, shared, out)
+        if not paper.per_crop or crops.nunique() == 1:
+            return run.study(out, table, account, crops.iloc[0])
+        known = paper.runs[paper.headline].reported
+        parts = {c: rows for c, rows in table.groupby(crops) if rows["label"].nunique() > 1}
+        parts = {c: rows for c, rows in parts.items() if bare(c).startswith(tuple(known))} or parts
+        studies = {
+            crop: run.study(out / slug(crop), rows, Account([*account.notes]), crop)
+            for crop, rows in parts.items()
+        }
+        return write_crops(out, paper, studies, settings.budget, account.notes)
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    settings: ReproduceSettings
+    paper: Paper
+    shared: dict[str, Any]
+    root: Path
+
+    def study(self, out: Path, table: pd.DataFrame, account: Account, crop: str) -> Study:
+        settings, paper, smoke = self.settings, self.paper, self.settings.budget == "smoke"
+        candidates, reasons = self._candidates()
+        size = next((c.settings.data.size for c in candidates), None) or 224
+        table = _sample(table) if smoke else table
+        workspace = Workspace(out, table, settings.data, size, settings.seed, account)
+        leaky = (
+            replace(paper.protocol, times=min(paper.protocol.times, 2)) if smoke else paper.protocol
+        )
+        entries = []
+        for protocol in ("clean", "paper") if settings.protocol == "both" else (settings.protocol,):
+            for candidate in candidates:
+                folds = settings.folds or paper.runs[candidate.label].folds or paper.folds
+                folds = min(folds, 2) if smoke else folds
+                entries.append(
+                    enter(workspace, candidate, folds, leaky if protocol == "paper" else None)
+                )
+        run_jobs(workspace, entries, settings)
+        results = {name: self._results(workspace, name, reasons) for name in ("clean", "paper")}
+        if not any(map(finished, results.values())):
+            label = entries[0].label if entries else next(iter(reasons))
+            reason = results["paper" if settings.protocol == "paper" else "clean"][label]
+            raise LeaflabError(f"No run could be made. {label}: {reason}")
+        return write_paper(workspace, paper, results, settings.budget, crop)
+
+    def _layers(self, own: Mapping[str, Any]) -> dict[str, Any]:
+        smoke = [_SMOKE, self.paper.smoke] if self.settings.budget == "smoke" else []
+        return layered(self.paper.set, own, *smoke, self.shared)
+
+    def _candidates(self) -> tuple[list[Candidate], dict[str, str]]:
+        runs, candidates, reasons = self.paper.runs, [], {}
+        for label in dict.fromkeys(runs[k].swarm_of or k for k in self.settings.runs or runs):
+            given, source = self._layers(runs[label].set), runs[label].source
+            if source and source not in self.settings.sources:
+                reasons[label] = (
+                    f"It needs sources.{source}: that data set, or a run trained on it."
+                )
+                continue
+            if source:
+                given["model.pretrained"] = self._source_run(source)
+            candidates.append(checked(label, None, given))
+        return candidates, reasons
+
+    def _source_run(self, name: str) -> Path:
+        source, out = Path(self.settings.sources[name]).expanduser(), self.root / "sources" / name
+        if source.suffix == ".safetensors" or (source / FILE_NAME).exists():
+            return source
+        if not (out / METRICS).exists():
+            log.info("Pretraining on %s.", source)
+            own = {"data.path": source, "out": out, "seed": self.settings.seed}
+            train(*configure(self._layers(self.paper.source_set) | own))
+        return out
+
+    def _results(self, workspace: Workspace, protocol: str, reasons: Mapping[str, str]) -> Results:
+        entries, results = workspace.entries(protocol), dict[str, Result | str]()
+        for label, run in self.paper.runs.items():
+            file = f"swarms/{slug(label)}.csv" if run.swarm_of else "predictions.csv"
+            entry = entries.get(run.swarm_of or label)
+            missing = reasons.get(label, "It was not asked for.")
+            results[label] = (
+                gather(workspace, entry, self.settings.run_seeds, file) if entry else missing
+            )
+        return results
+
+
+def _sample(table: pd.DataFrame) -> pd.DataFrame:
+    each = max(SMOKE_PHOTOS // table["label"].nunique(), 8)
+    chosen = table.sample(frac=1, random_state=0).groupby("label").head(each)
+    return chosen.sort_index().drop(columns="split", errors="ignore")

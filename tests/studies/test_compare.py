@@ -1,0 +1,93 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from torch import nn
+
+import leaflab
+from leaflab import LeaflabError
+from leaflab.cli import main
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+SMALL = {"size": 32, "epochs": 1, "folds": 3, "device": "cpu", "out": "study"}
+
+
+def blind_net(num_classes):
+    return nn.Sequential(
+        nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(1), nn.Linear(3, num_classes)
+    )
+
+
+def broken_net(num_classes):
+    raise ValueError("no such layer")
+
+
+def test_every_photo_is_tested_once_and_models_can_be_added(leaves, tiny_net):
+    study = leaflab.compare(leaves, ["svm", blind_net, broken_net], **SMALL)
+    predictions = study.predictions
+    assert predictions.groupby(["model", "path"]).size().tolist() == [1] * 2 * 96
+    assert predictions.groupby("group")["fold"].nunique().max() == 1
+    assert study.summary[0].startswith("svm scores highest")
+    assert "better than blind_net" in study.summary[1]
+    assert "no such layer" in study.summary[2]
+    right = (predictions["label"] == predictions["predicted"]).groupby(predictions["model"]).mean()
+    gap = study.tables["differences"]["Difference"][0]
+    assert gap == pytest.approx(100 * (right["svm"] - right["blind_net"]))
+    for fold in Path("study/folds").iterdir():
+        assert pd.read_csv(fold).groupby("group")["split"].nunique().max() == 1
+
+    finished = {file: file.stat().st_mtime_ns for file in Path("study").rglob("metrics.json")}
+    added = leaflab.compare(leaves, {"tiny": tiny_net}, overrides={"tiny": {"lr": 0.25}}, **SMALL)
+    assert finished == {file: file.stat().st_mtime_ns for file in finished}
+    assert {"svm", "blind_net", "tiny"} <= set(added.tables["scores"]["Model"])
+    assert "tiny: 32 px, from scratch, 1 epoch, batch 32, adamw at 0.25" in added.methods[0]
+    assert "holm1979" in Path("study/references.bib").read_text()
+    for changed in ({"seed": 1}, {"epochs": 2}):
+        with pytest.raises(LeaflabError, match="with other settings"):
+            leaflab.compare(leaves, [blind_net], **SMALL | changed)
+
+
+def test_equal_models_cannot_be_told_apart(leaves):
+    study = leaflab.compare(
+        leaves, {"a": blind_net, "b": blind_net}, **SMALL | {"folds": 1, "seeds": [0, 1]}
+    )
+    assert "cannot tell it apart" in study.summary[1]
+    assert set(study.predictions["seed"]) == {0, 1}
+
+
+def test_sites_are_left_out_in_turn_and_plots_get_scores(leaves):
+    table = leaflab.read_dataset(leaves).assign(site=np.resize(["north", "south", "<east>"], 96))
+    table.assign(plot=table.index % 12).to_csv("labels.csv", index=False)
+    arguments = "models=[knn] data.path=labels.csv fold_by=site data.group=plot data.size=32 out=a"
+    assert main(["compare", *arguments.split()]) == 0
+    tested = pd.read_csv("a/predictions.csv").merge(table, on="path")
+    assert tested.groupby("fold")["site"].unique().map(list).tolist() == [
+        ["<east>"],
+        ["north"],
+        ["south"],
+    ]
+    assert pd.read_csv("a/tables/scores_of_groups.csv")["Groups"][0] == 12
+    assert "<east>" not in Path("a/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("how", ["devices=[cpu,cpu]", "hydra/launcher=submitit_local"])
+def test_jobs_spread_over_processes(how, leaves, nets_file):
+    arguments = [f"models=[{nets_file}:tiny_net]", f"data.path={leaves}", "data.size=16", "folds=2"]
+    assert main(["compare", *arguments, "overrides.tiny_net.train.epochs=1", "out=a", how]) == 0
+    assert len(pd.read_csv("a/predictions.csv")) == 96
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"models": ["svn"]}, "Did you mean svm"),
+        ({"models": ["svm", "svm"]}, "listed twice"),
+        ({"models": ["svm"], "overrides": {"knn": {"size": 8}}}, "one of svm"),
+        ({"models": ["svm"], "overrides": {"svm": {"seed": 1}}}, "all models share seed"),
+    ],
+)
+def test_mistakes_are_found_before_any_work(leaves, settings, message):
+    with pytest.raises(LeaflabError, match=message):
+        leaflab.compare(leaves, **settings)
+    assert not Path("runs").exists()
