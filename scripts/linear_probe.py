@@ -25,7 +25,7 @@ def features(pixels: np.ndarray) -> np.ndarray:
     runtime = runtime.adopt(net, torch.zeros(1, 3, 224, 224))
     normalise = Normalise(spec.mean, spec.std, runtime.device)
     with keeping_freed_memory():
-        batches = torch.tensor(pixels).split(2 * runtime.scoring_batch)
+        batches = torch.tensor(pixels).split(runtime.scoring_batch)
         return (
             torch.cat([runtime.run(net, normalise(x.to(runtime.device))) for x in batches])
             .cpu()

@@ -30,7 +30,7 @@ class Runtime:
     @property
     def scoring_batch(self) -> int:
         """Small enough for a processor's cache, or large enough to fill a GPU."""
-        return self.batch or (4 if self.device.type == "cpu" else 64)
+        return self.batch or (8 if self.device.type == "cpu" else 64)
 
     def autocast(self) -> AbstractContextManager[object]:
         mixed = self.precision != "fp32"

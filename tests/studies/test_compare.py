@@ -46,6 +46,8 @@ def test_every_photo_is_tested_once_and_models_can_be_added(leaves, tiny_net):
     for changed in ({"seed": 1}, {"epochs": 2}):
         with pytest.raises(LeaflabError, match="with other settings"):
             leaflab.compare(leaves, [blind_net], **SMALL | changed)
+    with pytest.raises(LeaflabError, match="the network's code"):
+        leaflab.compare(leaves, {"blind_net": tiny_net}, **SMALL)
 
 
 def test_equal_models_cannot_be_told_apart(leaves):

@@ -13,7 +13,7 @@ from leaflab.data.images import read_image
 from leaflab.data.names import tidy
 from leaflab.errors import first_line, some
 
-_PHOTO_FOLDERS = ("images", "jpegimages")
+_PHOTO_FOLDERS, _BOX_FOLDERS = ("images", "jpegimages"), ("labels", "annotations")
 _NOT_BOXES = ("classes", "labels", "readme", "license", "notes", "train", "val", "test", "trainval")
 
 
@@ -25,14 +25,13 @@ def read_boxes(
     A box file has its photo's name, and lies under `folder`, or else among or beside the photos.
     `note` is told of each file that cannot be used.
     """
-    if folder is None:
-        folder = Path(os.path.commonpath([os.path.dirname(photo) for photo in photos]))  # noqa: PTH120
-        folder = folder.parent if folder.name.casefold() in _PHOTO_FOLDERS else folder
+    folders = [folder] if folder else _usual_folders(photos)
+    files = sorted({file for own in folders for file in find_files(own, (".xml", ".txt"))})
     by_stem = defaultdict(list)
     for photo in photos:
         by_stem[_stem(photo)].append(photo)
     boxes, problems = {}, defaultdict(list)
-    for file in find_files(folder, (".xml", ".txt")):
+    for file in files:
         owners = _nearest(file, by_stem[_stem(file)])
         if len(owners) == 1:
             try:
@@ -47,6 +46,20 @@ def read_boxes(
     for problem, files in problems.items():
         note(f"Box files that {problem} are not used: {some(files, 10)}.")
     return boxes
+
+
+def _usual_folders(photos: Sequence[str]) -> set[Path]:
+    """Return the photos' folders, and folders such as labels/ near them within the data set."""
+    own = {Path(photo).parent for photo in photos}
+    root = Path(os.path.commonpath([*own]))
+    root = root.parent if root.name.casefold() in _PHOTO_FOLDERS else root
+    near = {up for folder in own for up in (folder, *folder.parents[:3]) if up.is_relative_to(root)}
+    return own | {
+        child
+        for up in near
+        for child in up.iterdir()
+        if child.name.casefold() in _BOX_FOLDERS and child.is_dir()
+    }
 
 
 def _stem(path: str) -> str:

@@ -17,6 +17,9 @@ class ClassAndPatches(nn.Module):
         self.transformer = transformer
 
     def forward(self, images: Tensor) -> Tensor:
+        for layer in self.transformer.modules():
+            if hasattr(layer, "fused_attn"):  # In bf16 on a CPU, two plain products are quicker.
+                layer.fused_attn = not (images.is_cpu and torch.is_autocast_enabled("cpu"))  # type: ignore[assignment]
         tokens = self.transformer(images)
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
 

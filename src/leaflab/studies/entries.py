@@ -1,12 +1,15 @@
 """From a model and the user's settings to an entry of a study."""
 
+import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
+from leaflab.data.cache import digest
 from leaflab.data.config import DataConfig
 from leaflab.errors import LeaflabError, require_choice
-from leaflab.models.registry import CLASSICAL, registered_spec
+from leaflab.models.registry import CLASSICAL, registered_spec, resolve
 from leaflab.settings.compose import full_names
 from leaflab.settings.papers import PaperProtocol
 from leaflab.settings.schema import TrainSettings, setting_names
@@ -26,6 +29,7 @@ class Candidate:
     model: Any
     given: dict[str, Any]
     settings: TrainSettings
+    code: str
 
 
 def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,7 +80,22 @@ def checked(label: str, model: Any, given: Mapping[str, Any]) -> Candidate:
     if isinstance(model, str):
         given["model"], model = model, registered_spec(model)
     settings, learner = configure(given | {"data.generated": 1}, model)
-    return Candidate(label, model, given, settled(settings, learner))
+    code = _code_of(model or settings.model.name, settings) if learner.from_user else ""
+    return Candidate(label, model, given, settled(settings, learner), code)
+
+
+def _code_of(model: Any, settings: TrainSettings) -> str:
+    """Digest a user's layers and forward methods, so that an edit is noticed."""
+    try:
+        net = resolve(model).build(2, settings.data.size, options=settings.model.options)
+    except LeaflabError:  # Its job will fail, and say why.
+        return ""
+    sources = []
+    for kind in dict.fromkeys(type(layer) for layer in net.modules()):
+        with suppress(OSError, TypeError):
+            own = not kind.__module__.startswith(("torch", "timm", "leaflab."))
+            sources += [inspect.getsource(kind.forward)] if own else []
+    return digest([repr(net), sources])
 
 
 def enter(
@@ -90,6 +109,7 @@ def enter(
     else:
         files = workspace.clean_folds(folds)
     facts = experiment_of(settings) | {"data": {"size": settings.data.size}}
+    facts["the network's code"] = candidate.code
     del facts["seed"]
     folder = workspace.folder_of("paper" if protocol else "clean", candidate.label)
     entry = Entry(candidate.label, folder, facts, files, _recipe(settings), given, candidate.model)

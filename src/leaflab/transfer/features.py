@@ -6,6 +6,7 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from leaflab.data.batches import Feed, place
+from leaflab.data.config import AugmentConfig
 from leaflab.models.anatomy import Anatomy
 from leaflab.runtime import Runtime
 
@@ -14,6 +15,7 @@ from leaflab.runtime import Runtime
 def trunk_features(anatomy: Anatomy, photos: Feed, views: int, runtime: Runtime, seed: int) -> Feed:
     """Return a feed of features: each photo as it is, and `views - 1` times augmented."""
     anatomy.net.eval()
+    views = views if photos.augment and photos.augment.config != AugmentConfig() else 1
     features: Tensor | None = None
     done, total = 0, views * len(photos)
     with tqdm(desc="frozen trunk", total=total, leave=False, disable=None) as bar:

@@ -31,7 +31,7 @@ class ClassicalLearner:
                 raise LeaflabError(f"{self.name} has no option {name}, only {' and '.join(grid)}.")
             positive = isinstance(value, int | float) and value > 0
             require(positive, f"model.options.{name}", value, "a number above 0")
-        return Start("none")
+        return Start("none needed")
 
     def fit(self, job: Job) -> Learned:
         started, data, settings = time.monotonic(), job.data, job.settings

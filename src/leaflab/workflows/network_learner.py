@@ -120,7 +120,8 @@ class NetworkLearner:
             .float()
             for given in ((train, views), (val, 1))
         )
-        labels = torch.as_tensor(train.labels, device=runtime.device).repeat(views)
+        labels = torch.as_tensor(train.labels, device=runtime.device)
+        labels = labels.repeat(len(train_features) // len(train))
         candidates = {}
         for method in settings.swarm.methods:
             state, search = refine_last_layer(
