@@ -305,7 +305,7 @@ CONTESTANTS = {
     "tuned": lambda job: peer(job, tuned=True),
     "ultralytics": ultralytics,
     "leaflab": ours,
-    "recipe": train_with_leaflab,
+    "recipe": lambda job: train_with_leaflab(job, experiment="fast"),
     "frozen": frozen,
     "ceiling": ceiling,
 }

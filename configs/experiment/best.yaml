@@ -8,4 +8,4 @@ data:
   size: 336
 train:
   epochs: 30
-  lr: 1e-4
+  lr: 4e-5

@@ -8,7 +8,7 @@ steps: 256 # The shorter of the two holds.
 min_epochs: 1
 batch_size: 16
 optimizer: adamw
-lr: 1e-4
+lr: 4e-5
 layer_decay: 0.1
 weight_decay: 0.05
 schedule: cosine

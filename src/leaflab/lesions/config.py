@@ -31,7 +31,7 @@ class DetectorConfig:
     enabled: bool = False
     boxes: str = "auto"  # Or "pseudo", or a folder of box files.
     stages: int = 10
-    stage_recall: float = 0.99
+    stage_recall: float = 0.97
     lbfgs: bool = True
     nms: str = "gaussian"
     threshold: float | None = None  # None takes the one with the best validation F1.

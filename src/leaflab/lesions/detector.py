@@ -10,16 +10,18 @@ from leaflab.lesions.boosting import Stage
 from leaflab.lesions.haar import Stumps
 from leaflab.lesions.nms import soft_nms
 from leaflab.lesions.pyramid import integral, pyramid_for
+from leaflab.metrics.detection import box_iou
 
 PAPER_THRESHOLD = 0.7
 _MOST_CANDIDATES = 300
+_NEARBY, _SOFTNESS = 0.4, 8
 
 
 @dataclass(frozen=True)
 class Detector:
     stages: list[Stage]
     refinement: np.ndarray  # From the stumps' votes, and a 1, to a window's shift and stretch.
-    calibration: np.ndarray  # Slope and intercept from summed margins to the odds of a lesion.
+    calibration: np.ndarray  # Slope and intercept from a box's evidence to the odds of a lesion.
     threshold: float = PAPER_THRESHOLD
     nms: str = "gaussian"
 
@@ -28,14 +30,14 @@ class Detector:
 
         `photo` is height x width x RGB bytes.
         """
-        boxes, margins = self.candidates(photo)
-        confidence = expit(self.calibration[0] * margins + self.calibration[1])
+        boxes, evidence = self.candidates(photo)
+        confidence = expit(self.calibration[0] * evidence + self.calibration[1])
         least = self.threshold if threshold is None else threshold
         kept, confidence = soft_nms(boxes, confidence, self.nms, least=least)
         return np.column_stack([boxes[kept], confidence])
 
     def candidates(self, photo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the boxes and summed margins of the best windows that pass every stage."""
+        """Return the boxes and evidence of the best windows that pass every stage."""
         if not self.stages or (photo == photo[0, 0]).all():
             return np.empty((0, 4)), np.empty(0)
         pyramid = pyramid_for(photo)
@@ -50,7 +52,11 @@ class Detector:
         moves = np.einsum("tw,tk->wk", votes, self.refinement[:-1]) + self.refinement[-1]
         side = windows[:, 2:] - windows[:, :2]
         centre, half = windows[:, :2] + side * (0.5 + moves[:, :2]), side * np.exp(moves[:, 2:]) / 2
-        return np.hstack([centre - half, centre + half]).clip(0, 1), total[best]
+        boxes = np.hstack([centre - half, centre + half]).clip(0, 1)
+        # A lesion passes in many nearby windows, and chance in few. So each pools its neighbours.
+        support = (box_iou(boxes, boxes) > _NEARBY) * np.exp(total[best] / _SOFTNESS)
+        evidence = support.sum(axis=1) + 1e-9
+        return support @ boxes / evidence[:, None], np.log(evidence + 1)
 
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = {"refinement": self.refinement, "calibration": self.calibration}

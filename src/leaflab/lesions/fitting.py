@@ -20,7 +20,7 @@ LEAST_CONFIDENCE = 0.01
 _SAMPLES = 6000  # Of lesions, and of other windows, for a stage.
 _FEWEST_SAMPLES = 20
 _WINDOWS_PER_LESION, _FITS, _MISSES = 3, 0.55, 0.3
-_RIDGE = 30.0
+_RIDGE, _TO_CALIBRATE = 30.0, 120
 
 
 @dataclass
@@ -81,7 +81,7 @@ def train_detector(
         ]
         sample = alive[rng.permutation(len(alive))[:_SAMPLES]]
         # Early stages see every window, so they stay small.
-        sizes = range(4 + 4 * number**2 // 3, 9 + 4 * number**2)
+        sizes = range(4 + number**2, 9 + 3 * number**2)
         stage = train_stage(
             sample, np.concatenate(others), sizes, config.stage_recall, config.lbfgs, rng
         )
@@ -92,7 +92,7 @@ def train_detector(
     refinement = np.linalg.solve(votes @ votes.T + _RIDGE * np.eye(len(votes)), votes @ moves)
     detector = Detector(stages, refinement.astype(np.float32), np.zeros(2), nms=config.nms)
     detector = replace(detector, threshold=config.threshold or detector.threshold)
-    return replace(detector, calibration=_calibration(detector, examples[:200]))
+    return replace(detector, calibration=_calibration(detector, examples[:_TO_CALIBRATE]))
 
 
 def with_best_threshold(
@@ -129,13 +129,13 @@ def _calibration(
     from sklearn.linear_model import LogisticRegression
 
     def peaks(example: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        boxes, margins = detector.candidates(example[0])
-        kept, _ = soft_nms(boxes, margins + 1, "hard")
-        found = np.column_stack([boxes, margins])[kept]
+        boxes, evidence = detector.candidates(example[0])
+        kept, _ = soft_nms(boxes, evidence + 1, "hard")
+        found = np.column_stack([boxes, evidence])[kept]
         return np.column_stack([found[:, 4], hits(found, example[1])])
 
-    margins, right = np.concatenate(map_in_threads(peaks, examples)).T
+    evidence, right = np.concatenate(map_in_threads(peaks, examples)).T
     # One doubtful case at each end keeps the fit finite when all are right or all wrong.
-    margins, right = np.append(margins, [0, margins.max(initial=1)]), np.append(right, [0, 1])
-    fit = LogisticRegression().fit(margins[:, None], right)
+    evidence, right = np.append(evidence, [0, evidence.max(initial=1)]), np.append(right, [0, 1])
+    fit = LogisticRegression().fit(evidence[:, None], right)
     return np.array([fit.coef_[0, 0], fit.intercept_[0]])
