@@ -53,7 +53,7 @@ def perturb(source: pd.DataFrame, count: int, root: Path) -> None:
 
 
 def measure(data: Path, work: Path) -> dict[str, float]:
-    results = {}
+    results, peaks = {}, []
 
     def timed(name: str, step: Callable[[], Result]) -> Result:
         started, result = time.perf_counter(), step()
@@ -65,7 +65,7 @@ def measure(data: Path, work: Path) -> dict[str, float]:
         child = subprocess.Popen(line, stderr=subprocess.DEVNULL, cwd=work)
         _, status, usage = timed(f"`leaflab {arguments[0]}`", lambda: os.wait4(child.pid, 0))
         assert not status, line
-        results[f"`leaflab {arguments[0]}`, peak GB"] = usage.ru_maxrss * 1024 / 1e9
+        peaks.append(usage.ru_maxrss * 1024 / 1e9)  # A child starts with this process's peak.
 
     table = timed("reading", lambda: leaflab.read_dataset(data))
     store = timed("decoding", lambda: open_store(table["path"].tolist(), SIZE))
@@ -84,7 +84,7 @@ def measure(data: Path, work: Path) -> dict[str, float]:
     run = leaflab.load(work / "run", tiny_net)
     timed("`leaflab.evaluate`", lambda: leaflab.evaluate(run, out=work / "c"))
     timed("`leaflab.predict`", lambda: leaflab.predict(run, data))
-    return results
+    return results | {"peak GB": max(peaks)}
 
 
 def main() -> None:

@@ -21,22 +21,22 @@ runs:
 tables:
   - kind: accuracy
     name: augmentation
-    caption: With and without the three doublings (Figure 7).
+    caption: With and without the three doublings (the paper's Figure 7).
     runs: [AlexNet-Inception-V4, No augmentation]
   - kind: accuracy
     name: optimisers
-    caption: Adam, which is the first row, against SGD and RMSProp (Figure 5).
+    caption: Adam, which is the first row, against SGD and RMSProp (the paper's Figure 5).
     runs: &optimisers [AlexNet-Inception-V4, SGD, RMSProp]
   - kind: accuracy
     name: baselines
-    caption: Four baselines, all from scratch (Figure 6).
+    caption: Four baselines, all from scratch (the paper's Figure 6).
     runs: &baselines [AlexNet, VGG11, ZFNet, VGG16, AlexNet-Inception-V4]
-  - {kind: classes, name: classes, caption: Scores by class (Table 5).}
+  - {kind: classes, name: classes, caption: Scores by class (the paper's Table 5).}
 
 figures:
-  - {kind: samples, name: samples, caption: Test photos (Figures 1 and 2).}
-  - {kind: histories, name: optimisers, caption: Optimisers (Figure 5)., runs: *optimisers}
-  - {kind: histories, name: baselines, caption: Baselines (Figure 6)., runs: *baselines}
-  - {kind: curves, name: curves, caption: Training and validation (Figure 8).}
-  - {kind: confusion, name: confusion, caption: Confusion (Figure 9).}
-  - {kind: roc, name: roc, caption: ROC (Figure 10).}
+  - {kind: samples, name: samples, caption: Test photos (the paper's Figures 1 and 2).}
+  - {kind: histories, name: optimisers, caption: Optimisers (the paper's Figure 5)., runs: *optimisers}
+  - {kind: histories, name: baselines, caption: Baselines (the paper's Figure 6)., runs: *baselines}
+  - {kind: curves, name: curves, caption: Training and validation (the paper's Figure 8).}
+  - {kind: confusion, name: confusion, caption: Confusion (the paper's Figure 9).}
+  - {kind: roc, name: roc, caption: ROC (the paper's Figure 10).}

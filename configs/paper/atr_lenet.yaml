@@ -31,25 +31,25 @@ runs:
 tables:
   - kind: accuracy
     name: raw
-    caption: Raw photos (Table 1).
+    caption: Raw photos (the paper's Table 1).
     runs: &raw [ANN raw, KNN raw, SVM raw, LeNet raw, ATRLeNet raw]
   - kind: accuracy
     name: filtered
-    caption: Filtered photos (Table 3).
+    caption: Filtered photos (the paper's Table 3).
     runs: &filtered [ANN filtered, KNN filtered, SVM filtered, LeNet filtered, ATRLeNet filtered]
   - kind: accuracy
     name: swarms
-    caption: Five swarms on the last layer, beside Adam (Figure 10, reported on the second set).
+    caption: Five swarms on the last layer, beside Adam (the paper's Figure 10, reported on the second set).
     runs: [Adam alone, PSO, AFSO, CSO, WSSO, EAFSO]
   - kind: accuracy
     name: parts
     caption: The network, then with the filter, then with the detector and a swarm too.
     runs: [ATRLeNet network only, ATRLeNet no detector, ATRLeNet filtered]
-  - {kind: scores, name: raw_scores, caption: Raw photos (Table 1)., runs: *raw}
-  - {kind: scores, name: filtered_scores, caption: Filtered photos (Table 3)., runs: *filtered}
+  - {kind: scores, name: raw_scores, caption: Raw photos (the paper's Table 1)., runs: *raw}
+  - {kind: scores, name: filtered_scores, caption: Filtered photos (the paper's Table 3)., runs: *filtered}
 
 figures:
-  - {kind: filter, name: filter, caption: The filter's steps (Figures 4 to 6).}
+  - {kind: filter, name: filter, caption: The filter's steps (the paper's Figures 4 to 6).}
   - {kind: detector, name: detector, caption: "Found boxes (solid) and the boxes it is scored against."}
-  - {kind: accuracies, name: filtered, caption: Filtered photos (Figure 8)., runs: *filtered}
-  - {kind: swarms, name: swarms, caption: The swarms in the first fold (Figure 10).}
+  - {kind: accuracies, name: filtered, caption: Filtered photos (the paper's Figure 8)., runs: *filtered}
+  - {kind: swarms, name: swarms, caption: The swarms in the first fold (the paper's Figure 10).}

@@ -22,7 +22,7 @@ runs:
 tables:
   - kind: accuracy
     name: ablation
-    caption: Each run adds one change to the run above (Table 4).
+    caption: Each run adds one change to the run above (the paper's Table 4).
     runs: &ablation [AlexNet, Pooled, Dilated, Multi-scale, Shortcut, SE-AlexNet]
   - kind: costs
     name: ablation_costs
@@ -30,14 +30,14 @@ tables:
     runs: *ablation
   - kind: accuracy
     name: baselines
-    caption: Six baselines, all from scratch (Table 5).
+    caption: Six baselines, all from scratch (the paper's Table 5).
     runs: &baselines [AlexNet, ResNet50, GoogLeNet, Xception, ShuffleNetV2, MobileNetV3, SE-AlexNet]
-  - {kind: costs, name: costs, caption: Size and cost (Table 5)., runs: *baselines}
+  - {kind: costs, name: costs, caption: Size and cost (the paper's Table 5)., runs: *baselines}
   - {kind: classes, name: classes, caption: SE-AlexNet by class.}
 
 figures:
-  - {kind: samples, name: samples, caption: Test photos (Figure 1).}
-  - {kind: curves, name: curves, caption: Training and validation (Figure 6).}
-  - {kind: histories, name: baselines, caption: Baselines (Figure 7)., runs: *baselines}
-  - {kind: confusion, name: confusion, caption: Confusion (Figure 8).}
-  - {kind: heat_maps, name: heat_maps, caption: Grad-CAM for the true class (Figure 9).}
+  - {kind: samples, name: samples, caption: Test photos (the paper's Figure 1).}
+  - {kind: curves, name: curves, caption: Training and validation (the paper's Figure 6).}
+  - {kind: histories, name: baselines, caption: Baselines (the paper's Figure 7)., runs: *baselines}
+  - {kind: confusion, name: confusion, caption: Confusion (the paper's Figure 8).}
+  - {kind: heat_maps, name: heat_maps, caption: Grad-CAM for the true class (the paper's Figure 9).}

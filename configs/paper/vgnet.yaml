@@ -38,30 +38,30 @@ runs:
 tables:
   - kind: accuracy
     name: optimisers
-    caption: Optimiser and rate (Table 3). VGNet is Adam at 0.001.
+    caption: Optimiser and rate (the paper's Table 3). VGNet is Adam at 0.001.
     runs: &rates [SGD 0.01, SGD 0.005, SGD 0.001, Adam 0.01, Adam 0.005, VGNet]
   - kind: accuracy
     name: pretraining
-    caption: Pretraining source and augmentation (Table 4).
+    caption: Pretraining source and augmentation (the paper's Table 4).
     runs: [Scratch original, Scratch augmented, ImageNet original, ImageNet augmented,
            PlantVillage original, PlantVillage augmented,
            AI Challenger original, AI Challenger augmented]
   - kind: accuracy
     name: baselines
-    caption: Classical and CNN baselines (Figure 9), and cross-validation.
+    caption: Classical and CNN baselines (the paper's Figure 9), and cross-validation.
     runs: &baselines [Random forest, SVM, BP network, AlexNet, VGG16, ResNet50, InceptionV3,
                       VGNet, VGNet 5-fold]
-  - {kind: classes, name: classes, caption: VGNet by class (Table 5).}
+  - {kind: classes, name: classes, caption: VGNet by class (the paper's Table 5).}
   - kind: costs
     name: costs
-    caption: Size and cost (Table 6). The paper gives VGNet 22.9 M parameters.
+    caption: Size and cost (the paper's Table 6). The paper gives VGNet 22.9 M parameters.
     runs: [AlexNet, ResNet50, InceptionV3, VGG16, VGNet]
 
 figures:
-  - {kind: samples, name: samples, caption: Test photos (Figures 1 and 2).}
-  - {kind: histories, name: optimisers, caption: Optimisers and rates (Figures 6 and 7)., runs: *rates}
-  - {kind: confusion, name: confusion, caption: Confusion (Figure 8).}
-  - {kind: confusion_percent, name: confusion_percent, caption: Confusion in percent (Figure 8).}
-  - {kind: accuracies, name: baselines, caption: Baselines (Figure 9)., runs: *baselines}
-  - {kind: feature_maps_grey, name: feature_maps_grey, caption: Feature maps (Figure 10).}
-  - {kind: feature_maps, name: feature_maps, caption: Feature maps in colour (Figure 10).}
+  - {kind: samples, name: samples, caption: Test photos (the paper's Figures 1 and 2).}
+  - {kind: histories, name: optimisers, caption: Optimisers and rates (the paper's Figures 6 and 7)., runs: *rates}
+  - {kind: confusion, name: confusion, caption: Confusion (the paper's Figure 8).}
+  - {kind: confusion_percent, name: confusion_percent, caption: Confusion in percent (the paper's Figure 8).}
+  - {kind: accuracies, name: baselines, caption: Baselines (the paper's Figure 9)., runs: *baselines}
+  - {kind: feature_maps_grey, name: feature_maps_grey, caption: Feature maps (the paper's Figure 10).}
+  - {kind: feature_maps, name: feature_maps, caption: Feature maps in colour (the paper's Figure 10).}

@@ -64,7 +64,8 @@ class Runtime:
     def hardware(self) -> str:
         if self.device.type == "cuda":
             return torch.cuda.get_device_name(self.device)
-        return f"{platform.machine()} {self.device.type}, {torch.get_num_threads()} threads"
+        threads = torch.get_num_threads()
+        return f"{platform.machine()} {self.device.type} ({threads} thread{'s' * (threads > 1)})"
 
 
 def choose_runtime(device: str = "auto", precision: str = "auto") -> Runtime:

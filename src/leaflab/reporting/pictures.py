@@ -57,11 +57,11 @@ def draw_sheet(path: Path, pictures: Sequence[tuple[str, np.ndarray]]) -> None:
     columns = min(len(pictures), 4 if len(pictures) < 17 else 6)
     rows = -(-len(pictures) // columns)
     with drawing(path, 1.5 * columns, 1.8 * rows) as figure:
-        grid = figure.add_gridspec(rows, columns, wspace=0.04, hspace=0.25)
+        grid = figure.add_gridspec(rows, columns, wspace=0.04, hspace=0.3)
         for number, (title, picture) in enumerate(pictures):
             axes = figure.add_subplot(grid[number])
             axes.imshow(picture)
-            axes.set_title(textwrap.fill(title, 24), size=6, pad=2)
+            axes.set_title(textwrap.fill(title, 20), size=6, pad=2)
             axes.set_axis_off()
 
 

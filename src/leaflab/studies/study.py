@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 _PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage[margin=2cm]{geometry}
 \usepackage{booktabs,graphicx}
+\setlength{\belowcaptionskip}{4pt}
+\newcommand{\fitted}[1]{\sbox0{\includegraphics{#1}}%
+  \ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi}
 \begin{document}
 """
 
@@ -120,9 +123,8 @@ class Study:
         for number, name in enumerate(self.tables, 1):
             lines += [rf"\input{{tables/{name}}}", *[r"\clearpage"] * (number % 8 == 0)]
         for number, (name, caption) in enumerate(self.figures.items()):
-            box = r"width=0.8\linewidth,height=0.35\textheight,keepaspectratio"
             lines += [*[r"\clearpage"] * (number % 8 == 0), r"\begin{figure}[htbp]\centering"]
-            lines += [rf"\includegraphics[{box}]{{figures/{name}.pdf}}"]
+            lines += [rf"\fitted{{figures/{name}.pdf}}"]
             lines += [rf"\caption{{{latex(caption)}}}\end{{figure}}"]
         return [*lines, r"\end{document}"]
 
