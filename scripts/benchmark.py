@@ -45,7 +45,7 @@ class Bench:
         table = read_dataset(options.data)
         store = open_store(table["path"].tolist(), 32)
         table = table.drop(index=list(store.unreadable)).reset_index(drop=True)
-        grouping = group_photos(table, store.thumbnails)
+        grouping = group_photos(table, store)
         table["split"] = split_photos(table, grouping, {"test": 0.15, "val": 0.15}, 0, print)
         self.table = table[table["split"] != LEFT_OUT]
 

@@ -69,7 +69,7 @@ def measure(data: Path, work: Path) -> dict[str, float]:
 
     table = timed("reading", lambda: leaflab.read_dataset(data))
     store = timed("decoding", lambda: open_store(table["path"].tolist(), SIZE))
-    grouping = timed("grouping", lambda: group_photos(table, store.thumbnails))
+    grouping = timed("grouping", lambda: group_photos(table, store))
     timed("splitting", lambda: split_photos(table, grouping, {"test": 0.15, "val": 0.15}, 0, print))
     labels, classes = pd.factorize(table["label"])
     chances = np.random.default_rng(0).dirichlet(np.ones(len(classes)), len(labels))

@@ -5,21 +5,30 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageEnhance
+from PIL import Image, ImageDraw, ImageEnhance
 
-from leaflab.data import copies
+from leaflab.data import copies, warped_copies
 from leaflab.data.folds import draw_folds, fold_parts
 from leaflab.data.generated import draw_leaf
 from leaflab.data.grouping import Grouping, group_photos
 from leaflab.data.splitting import LEFT_OUT, deal, split_photos
-from leaflab.data.store import THUMBNAIL
+from leaflab.data.store import open_store
 
 SHARES = {"test": 0.15, "val": 0.15}
 NO_BORDERS = np.empty((0, 2), int)
 
 
-def thumbnails(photos):
-    return np.stack([photo.resize((THUMBNAIL,) * 2, Image.Resampling.BILINEAR) for photo in photos])
+def stored(photos):
+    paths = []
+    for number, photo in enumerate(photos):
+        paths.append(f"{number}.png")
+        photo.save(paths[-1], compress_level=0)
+    return open_store(paths, 8)
+
+
+def prints_of(photos):
+    store = stored(photos)
+    return copies.fingerprint(store.thumbnails, store.keypoints)
 
 
 def leaves(count, seed=0):
@@ -71,13 +80,37 @@ def test_turned_resized_copies_are_found_and_nothing_else(cell, monkeypatch):
     monkeypatch.setattr(copies, "_CELL", cell)
     photos = leaves(150)
     photos += [copy_of(photo, number) for number, photo in enumerate(photos[:50])]
-    pairs = copies.find_copies(copies.fingerprint(thumbnails(photos)))
+    pairs = copies.find_copies(prints_of(photos))
     assert pairs.tolist() == [[number, 150 + number] for number in range(50)]
+
+
+@pytest.mark.parametrize("cell", [10_000, 300], ids=["all pairs", "by index"])
+def test_augmented_copies_are_found_and_a_shared_watermark_is_not_one(cell, monkeypatch):
+    monkeypatch.setattr(warped_copies, "_CELL", cell)
+    rng, photos = np.random.default_rng(0), leaves(80)
+    for photo in photos[40:]:
+        ImageDraw.Draw(photo).text((8, 96), "Stock 42", "white", font_size=24)
+
+    def augmented(photo):
+        turned = photo.transpose(int(rng.integers(2))).rotate(rng.uniform(0, 360), Image.BILINEAR)
+        left, top = rng.integers(4, 20, 2)
+        pixels = np.asarray(turned.crop((left, top, left + 104, top + 104)).resize((128, 128)))
+        changed = pixels * rng.uniform(0.75, 1.2, 3) + rng.normal(0, 4, pixels.shape)
+        return Image.fromarray(changed.clip(0, 255).astype(np.uint8))
+
+    prints = prints_of([*photos, *map(augmented, photos[:40])])
+    within = copies.find_matches(prints)
+    across = copies.find_copies(prints[80:], among=prints[:80])
+    right = within[:, 1] == within[:, 0] + 80
+    assert right[within[:, 2] == 1].all()
+    assert (across[:, 0] == across[:, 1]).all()
+    assert len(set(within[right, 0])) >= 39
+    assert len(across) >= 34
 
 
 def test_flat_pictures_match_by_colour():
     flat = [Image.new("RGB", (48, 48), colour) for colour in ("red", "green", "red")]
-    assert copies.find_copies(copies.fingerprint(thumbnails(flat))).tolist() == [[0, 2]]
+    assert copies.find_copies(prints_of(flat)).tolist() == [[0, 2]]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -93,20 +126,20 @@ def test_repeated_shots_of_a_leaf_stay_together(seed):
         )
 
     table = table_of(len(leaf_of))
-    grouping = group_photos(table, thumbnails(map(shot, leaf_of)))
+    grouping = group_photos(table, stored(map(shot, leaf_of)))
     parts = split_photos(table, grouping, SHARES, seed, print)
     assert not set(leaf_of[parts == "test"]) & set(leaf_of[parts == "train"])
     assert 0.1 < (parts == "test").mean() < 0.2
 
 
 def test_unrelated_photos_stay_apart():
-    assert group_photos(table_of(100), thumbnails(leaves(100))).groups.max() > 90
+    assert group_photos(table_of(100), stored(leaves(100))).groups.max() > 90
 
 
 def test_named_groups_and_copies_are_joined():
     photos = leaves(40)
     photos[39] = copy_of(photos[0], 1)
-    groups = group_photos(table_of(40, group=[*"abcdefghij"] * 4), thumbnails(photos)).groups
+    groups = group_photos(table_of(40, group=[*"abcdefghij"] * 4), stored(photos)).groups
     assert groups[1] == groups[11] == groups[21] != groups[2]
     assert groups[10] == groups[19]
 
@@ -115,7 +148,7 @@ def test_a_given_split_is_kept_but_for_training_copies():
     photos = leaves(40)
     photos[0] = copy_of(photos[39], 2)
     table = table_of(40, split=["train"] * 34 + ["test"] * 6)
-    parts = split_photos(table, group_photos(table, thumbnails(photos)), SHARES, 0, print)
+    parts = split_photos(table, group_photos(table, stored(photos)), SHARES, 0, print)
     assert parts[0] == LEFT_OUT
     assert (parts[34:] == "test").all()
     assert set(parts[1:34]) == {"train", "val"}

@@ -37,7 +37,7 @@ def test_scoring_only_seen_photos_is_refused(trained):
 def test_predict_skips_unreadable_files_and_keeps_an_existing_table(trained, other_leaves):
     Path("empty.jpg").touch()
     table = leaflab.predict(trained, ["empty.jpg", other_leaves / "rust"], out="table.csv")
-    assert list(table) == ["path", "predicted", "confidence", *trained.classes]
+    assert list(table) == ["path", "predicted", "confidence", *trained.classes, "unfamiliar"]
     assert len(table) == len(pd.read_csv("table.csv")) == 8
     with pytest.raises(LeaflabError, match="never overwritten"):
         leaflab.predict(trained, other_leaves, out="table.csv")

@@ -48,7 +48,7 @@ def test_predict_draws_boxes_and_takes_any_picture(whole, trained, own_leaves):
 
 def test_each_part_can_be_switched_off(leaves, no_figures):
     run = leaflab.train(leaves, filter="none", detector="none", swarm="none", **SMALL)
-    assert set(run.metrics) == {"val", "test"}
+    assert set(run.metrics) == {"val", "test", "calibration_error"}
     assert run.predictor.pipeline.filter is run.predictor.pipeline.detector is None
 
 

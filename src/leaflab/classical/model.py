@@ -1,6 +1,5 @@
 """A classical model: features, their scaling, and a classifier."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ from leaflab.classical.features import describe
 from leaflab.data.images import map_in_threads
 
 SIZE = 256
+_DOUBT = 1e-3
 _FARTHEST = 4  # Standard deviations. A rare colour must not outweigh all the other features.
 
 
@@ -40,10 +40,14 @@ class ClassicalModel:
 
     def from_features(self, features: np.ndarray) -> np.ndarray:
         known = KINDS[self.kind].probabilities(self.arrays, _scaled(self.arrays, features))
-        return known @ self.arrays["to_classes"]
+        # A forest or a few neighbours can rule a class out, which no temperature could soften.
+        chances = known @ self.arrays["to_classes"] + _DOUBT
+        return chances / chances.sum(axis=1, keepdims=True)
 
-    def probabilities(self, batches: Iterable[np.ndarray]) -> np.ndarray:
-        return np.concatenate([self.from_features(describe_all(batch)) for batch in batches])
+    def answer(self, photos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the photos' probabilities and scaled features."""
+        features = describe_all(photos)
+        return self.from_features(features), _scaled(self.arrays, features)
 
 
 def _scaled(arrays: Arrays, features: np.ndarray) -> np.ndarray:

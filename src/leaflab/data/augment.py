@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from leaflab.data.config import AugmentConfig
+from leaflab.data.scenes import Scenes
+from leaflab.data.warping import pixel_centres, recoloured, warped
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _NOISE_OFFSETS = 2**20
@@ -43,7 +44,8 @@ class Augment:
         moves = (config.flip_horizontal, config.flip_vertical, config.quarter_turns, *config.rotate)
         self._warps = any(moves) or config.crop < 1 or list(config.zoom) != [1, 1]
         self._recolours = any((config.brightness, config.contrast, config.saturation, config.hue))
-        self._centres = (torch.arange(size, device=device) * 2 + 1) / size - 1
+        self._centres = pixel_centres(size, device)
+        self._scenes = Scenes(size, device) if config.scenes else None
         if config.noise:
             # Each photo takes its noise from its own place in one long, fixed sequence.
             length = 3 * size * size
@@ -51,26 +53,23 @@ class Augment:
             self._noise = torch.from_numpy(noise).to(device).unfold(0, length, 1)
 
     def draw(self, count: int, rng: np.random.Generator) -> Tensor:
-        """Return a row for each photo: a 2x3 warp, a 3x4 colour map, noise level and offset."""
+        """Return a row for each photo: a 2x3 warp, a 3x4 colour map, noise, and any scene."""
         config = self.config
         noise = 255 * config.noise * (rng.random(count) < config.noise_chance)
         columns = [_draw_warps(config, count, rng), _draw_colours(config, count, rng)]
         columns += [noise, rng.integers(_NOISE_OFFSETS, size=count)]
+        columns += [self._scenes.draw(count, config.scenes, rng)] if self._scenes else []
         return torch.from_numpy(np.hstack([c.reshape(count, -1) for c in columns])).float()
 
     def __call__(self, pixels: Tensor, draws: Tensor) -> Tensor:
-        warp, colour, level, offset = draws.split([6, 12, 1, 1], dim=1)
+        warp, colour, level, offset, scene = draws.tensor_split([6, 18, 19, 20], dim=1)
         images = pixels.permute(0, 3, 1, 2).float()
+        if self._scenes:
+            images = self._scenes(images, scene)
         if self._warps:
-            by_x, by_y, shift = warp.view(-1, 1, 1, 2, 3).unbind(-1)
-            across = torch.addcmul(shift, by_x, self._centres.view(-1, 1))
-            grid = across + by_y * self._centres.view(-1, 1, 1)
-            images = F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
+            images = warped(images, warp, self._centres)
         if self._recolours:
-            *weights, mixed = colour.view(-1, 3, 4, 1, 1).unbind(2)
-            for weight, channel in zip(weights, images.split(1, dim=1), strict=True):
-                mixed = torch.addcmul(mixed, weight, channel)
-            images = mixed
+            images = recoloured(images, colour)
         if self.config.noise:
             noise = self._noise[offset.squeeze(1).long()].view(images.shape)
             images = images.addcmul_(noise, level.view(-1, 1, 1, 1))
@@ -86,10 +85,10 @@ def _draw_warps(config: AugmentConfig, count: int, rng: np.random.Generator) -> 
     window = np.sqrt(area[:, None] * np.stack([aspect, 1 / aspect], axis=1))
     centre = rng.uniform(-1, 1, (count, 2)) * (1 - window)
 
-    warped = rng.random(count) < config.warp_chance
-    angle = np.radians(rng.uniform(config.rotate[0], config.rotate[1], count)) * warped
+    turned = rng.random(count) < config.warp_chance
+    angle = np.radians(rng.uniform(config.rotate[0], config.rotate[1], count)) * turned
     angle += np.pi / 2 * rng.integers(4, size=count) * config.quarter_turns
-    zoom = np.where(warped, rng.uniform(config.zoom[0], config.zoom[1], count), 1)
+    zoom = np.where(turned, rng.uniform(config.zoom[0], config.zoom[1], count), 1)
     cos, sin = np.cos(angle) / zoom, np.sin(angle) / zoom
     turn = np.stack([cos, -sin, sin, cos], axis=1).reshape(count, 2, 2)
     flipped = rng.random((count, 1, 2)) < [config.flip_horizontal, config.flip_vertical]

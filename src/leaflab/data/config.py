@@ -17,6 +17,7 @@ class SourceConfig:
     images: str | None = None
     label_column: str | None = None
     group: str | None = None
+    class_map: str | None = None  # From its class names to those of a finished run.
 
 
 @dataclass
@@ -41,7 +42,6 @@ class DataConfig(SourceConfig):
 class EvaluationDataConfig(SourceConfig):
     """The photos to score a finished run on."""
 
-    class_map: str | None = None
     part: str = "auto"
 
     def __post_init__(self) -> None:
@@ -65,6 +65,7 @@ class AugmentConfig:
     hue: float = 0.0
     noise: float = 0.0
     noise_chance: float = 0.5
+    scenes: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

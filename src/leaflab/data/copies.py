@@ -1,15 +1,18 @@
-"""Finding exact, resized, recompressed, mirrored and quarter-turned copies by their content.
+"""Finding copies by their content. Those that were warped are left to `warped_copies`.
 
-A fingerprint is the start of a thumbnail's cosine transform, weighted towards fine detail. In
-that form a mirror only changes signs and a turn also transposes, so the eight orientations are
-cheap to compare.
+A fingerprint holds keypoints, and the start of a thumbnail's cosine transform, weighted towards
+fine detail. In that form a mirror only changes signs and a quarter turn also transposes, so the
+eight orientations are cheap to compare.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 
+from leaflab.data.keypoints import KEYPOINTS
+from leaflab.data.nearby import neighbourhoods
+from leaflab.data.warped_copies import find_warped_copies
+
 TERMS = 24
+FINGERPRINT = np.dtype([("terms", "i1", (TERMS, TERMS)), ("keypoints", KEYPOINTS)])
 _IDENTICAL = 0.995  # Correlation that always means a copy.
 _SIMILAR = 0.88  # Correlation that means a copy when the pair stands out from its surroundings.
 _STANDS_OUT = 0.3  # Its distance must be under this share of the distance to ordinary neighbours.
@@ -19,12 +22,12 @@ _PROBES = 3  # Cells searched for each photo.
 _BLOCK = 1024
 
 
-def fingerprint(thumbnails: np.ndarray) -> np.ndarray:
-    """Return TERMS x TERMS signed bytes for each thumbnail."""
+def fingerprint(thumbnails: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
     side, frequency = thumbnails.shape[1], np.arange(TERMS)
     cosines = np.cos(np.pi / side * np.outer(frequency, np.arange(side) + 0.5)).astype(np.float32)
     emphasis = np.hypot(frequency[:, None], frequency).astype(np.float32) ** 1.5
-    prints = np.empty((len(thumbnails), TERMS, TERMS), np.int8)
+    prints = np.empty(len(thumbnails), FINGERPRINT)
+    prints["keypoints"] = keypoints
     for start in range(0, len(thumbnails), _BLOCK):
         block = thumbnails[start : start + _BLOCK]
         grey = block.astype(np.float32) @ np.ones(3, np.float32)
@@ -34,27 +37,35 @@ def fingerprint(thumbnails: np.ndarray) -> np.ndarray:
                 size=(TERMS,) * 2
             )
         peak = np.abs(terms).max(axis=(1, 2), keepdims=True)
-        prints[start : start + _BLOCK] = np.rint(terms * (127 / peak))
+        prints["terms"][start : start + _BLOCK] = np.rint(terms * (127 / peak))
     return prints
 
 
 def find_copies(prints: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
     """Return pairs (i, j) in which prints[i] is a copy of among[j], or of prints[j] with i < j."""
+    matches = find_matches(prints, among)
+    return matches[matches[:, 2] == 1, :2]
+
+
+def find_matches(prints: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+    """Return such pairs with a third column: 1 for a copy, and 0 for what is only likely one."""
     reference = prints if among is None else among
-    found = [np.empty((0, 2), np.int64)]
-    for queries, members in _neighbourhoods(prints, reference):
+    found, keys = [find_warped_copies(prints, reference)], _without_orientation(reference)
+    query_keys = keys if among is None else _without_orientation(prints)
+    for queries, members in neighbourhoods(query_keys, keys, _CELL, _PROBES):
         targets = _unit(reference[members])
         for rows in np.array_split(queries, -(-len(queries) // _BLOCK)):
             row, column = np.nonzero(_are_copies(_correlation(_unit(prints[rows]), targets)))
-            found.append(np.stack([rows[row], members[column]], axis=1))
-    pairs = np.concatenate(found)
+            found.append(np.stack([rows[row], members[column], np.ones_like(row)], axis=1))
+    matches = np.concatenate(found)
     if among is None:
-        pairs = np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1)
-    return np.unique(pairs, axis=0)
+        matches = matches[matches[:, 0] != matches[:, 1]]
+        matches[:, :2].sort(axis=1)
+    return np.unique(matches, axis=0)
 
 
 def _unit(prints: np.ndarray) -> np.ndarray:
-    values = prints.astype(np.float32)
+    values = prints["terms"].astype(np.float32)
     return values / np.linalg.norm(values, axis=(1, 2), keepdims=True)
 
 
@@ -84,36 +95,6 @@ def _are_copies(correlation: np.ndarray) -> np.ndarray:
     ordinary = np.partition(distance, rank, axis=1)[:, rank, None] if rank else 1
     copies[rows] |= distance <= np.minimum(1 - _SIMILAR, _STANDS_OUT * ordinary)
     return copies
-
-
-def _neighbourhoods(
-    prints: np.ndarray, reference: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield which photos to compare with which: all with all if they are few, else by cell."""
-    if not len(prints) or not len(reference):
-        return
-    cells = len(reference) // _CELL
-    if cells <= 2 * _PROBES:
-        yield np.arange(len(prints)), np.arange(len(reference))
-        return
-    keys = _without_orientation(reference)
-    query_keys = keys if prints is reference else _without_orientation(prints)
-    middle = keys.mean(axis=0)
-    keys, query_keys = keys - middle, query_keys - middle
-    centres = keys[np.random.default_rng(0).choice(len(keys), cells, replace=False)]
-    for _ in range(4):  # Spherical k-means.
-        home = (keys @ centres.T).argmax(axis=1)
-        centres = np.stack([keys[home == cell].sum(axis=0) for cell in range(cells)])
-        centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-12
-    home = (keys @ centres.T).argmax(axis=1)
-    probed = np.argpartition(-(query_keys @ centres.T), _PROBES, axis=1)[:, :_PROBES]
-    for cell in range(cells):
-        queries, members = (
-            np.flatnonzero((probed == cell).any(axis=1)),
-            np.flatnonzero(home == cell),
-        )
-        if len(queries) and len(members):
-            yield queries, members
 
 
 def _without_orientation(prints: np.ndarray) -> np.ndarray:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from leaflab.data.copies import find_copies, fingerprint
+from leaflab.data.cache import cached
+from leaflab.data.copies import find_matches, fingerprint
 from leaflab.data.shots import Link, neighbouring_frames
+from leaflab.data.store import Store
 
 _MOST_SHOTS = 12  # Frames that one group takes in.
 _LONGEST_STRETCH = 64
@@ -59,10 +61,13 @@ class _Sets:
         return pd.factorize(np.array([self.find(item) for item in range(len(self.parent))]))[0]
 
 
-def group_photos(table: pd.DataFrame, thumbnails: np.ndarray) -> Grouping:
+def group_photos(table: pd.DataFrame, store: Store) -> Grouping:
     """Join copies, the groups that `table` names, and repeated shots of one leaf."""
-    sets, prints = _Sets(len(table)), fingerprint(thumbnails)
-    for first, second in find_copies(prints).tolist():
+    sets, prints = _Sets(len(table)), fingerprint(store.thumbnails, store.keypoints)
+    # Each job of a study asks again.
+    found = cached("copies", store.key, lambda to: np.save(to / "matches", find_matches(prints)))
+    matches = np.load(found / "matches.npy")
+    for first, second, _ in matches[matches[:, 2] == 1].tolist():
         sets.join(first, second)
     copies = sets.numbers()
 
@@ -70,10 +75,12 @@ def group_photos(table: pd.DataFrame, thumbnails: np.ndarray) -> Grouping:
     for row, name in enumerate(table.get("group", ())):
         if name:
             sets.join(first_named.setdefault(name, row), row)
+    labels = table["label"].tolist()
+    likely = (Link(0, i, j, True) for i, j, _ in matches.tolist() if labels[i] == labels[j])
+    sets.join_up_to(likely, [_LONGEST_STRETCH] * len(labels))
     certain = sets.numbers()
 
-    labels = table["label"].tolist()
-    links = neighbouring_frames(table["path"].tolist(), labels, thumbnails)
+    links = neighbouring_frames(table["path"].tolist(), labels, store.thumbnails)
     # A stretch stays under a test part's share of its class, so that every part gets some.
     longest = {
         label: min(max(count // 7, min(8, count // 3)), _LONGEST_STRETCH)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from tqdm.auto import tqdm
 
 from leaflab.data.cache import cached, file_state
 from leaflab.data.images import DECODE_SIDE, RESIZE_RULE, in_threads, read_for_size, stretch
+from leaflab.data.keypoints import KEYPOINTS, find_keypoints
 from leaflab.errors import UnreadableImageError
 
 THUMBNAIL = 48
@@ -20,10 +22,11 @@ BATCH = 64
 
 @dataclass(frozen=True)
 class Store:
-    """Row i of both arrays is the i-th readable photo, as height x width x RGB bytes."""
+    """Row i of each array is the i-th readable photo. Pictures are height x width x RGB bytes."""
 
     pixels: np.ndarray
     thumbnails: np.ndarray
+    keypoints: np.ndarray
     unreadable: dict[int, str]  # The reason, by position in the paths that were given.
     key: str  # Changes whenever the pixels do.
 
@@ -53,7 +56,7 @@ class Store:
 def open_store(paths: Sequence[str], size: int) -> Store:
     """Return the photos at `size`, decoding them only if the cache has no current copy."""
     key = [PIL.__version__, RESIZE_RULE, size, [*map(file_state, paths)]]
-    needs = len(paths) * 3 * (size**2 + THUMBNAIL**2)
+    needs = len(paths) * (3 * (size**2 + THUMBNAIL**2) + KEYPOINTS.itemsize)
     entry = cached("store", key, lambda folder: _decode(paths, size, folder), needs)
     unreadable = dict(json.loads((entry / "unreadable.json").read_text()))
 
@@ -63,24 +66,28 @@ def open_store(paths: Sequence[str], size: int) -> Store:
             return np.empty(shape, np.uint8)
         return np.memmap(entry / name, np.uint8, "r", shape=shape)
 
-    return Store(mapped("pixels", size), mapped("thumbnails", THUMBNAIL), unreadable, entry.name)
+    pixels, thumbnails = mapped("pixels", size), mapped("thumbnails", THUMBNAIL)
+    keypoints = np.fromfile(entry / "keypoints", KEYPOINTS)
+    return Store(pixels, thumbnails, keypoints, unreadable, entry.name)
 
 
 def _decode(paths: Sequence[str], size: int, folder: Path) -> None:
-    def decode(path: str) -> tuple[np.ndarray, np.ndarray]:
+    def decode(path: str) -> tuple[np.ndarray, ...]:
         photo = read_for_size(path, size)
         source = photo if size <= DECODE_SIDE else read_for_size(path, DECODE_SIDE)
         thumbnail = source.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR)
-        return stretch(photo, size), np.asarray(thumbnail)
+        return stretch(photo, size), np.asarray(thumbnail), find_keypoints(source)
 
     unreadable = []
     results = tqdm(in_threads(decode, paths), "decoding", len(paths), False, disable=None)
     # Plain writes, since a full disk kills a process that writes through a memory map.
-    with (folder / "pixels").open("wb") as pixels, (folder / "thumbnails").open("wb") as small:
+    with ExitStack() as held:
+        names = ("pixels", "thumbnails", "keypoints")
+        files = [held.enter_context((folder / name).open("wb")) for name in names]
         for index, result in enumerate(results):
             if isinstance(result, UnreadableImageError):
                 unreadable.append((index, result.reason))
             else:
-                pixels.write(result[0].data)
-                small.write(result[1].data)
+                for file, values in zip(files, result, strict=True):
+                    file.write(values.tobytes())
     (folder / "unreadable.json").write_text(json.dumps(unreadable))

@@ -2,19 +2,22 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 from tqdm.auto import tqdm
 
+from leaflab.data.copies import FINGERPRINT
 from leaflab.data.images import in_threads, read_for_size, stretch
 from leaflab.data.store import BATCH
 from leaflab.errors import LeaflabError, UnreadableImageError
+from leaflab.inference.familiarity import Familiarity
 from leaflab.inference.scorers import Scorer, restore_scorer
 from leaflab.lesions.config import FilterConfig
 from leaflab.lesions.pipeline import Pipeline
+from leaflab.metrics.calibration import tempered
 from leaflab.models.model_file import Description, ModelFile, read_model_file
 from leaflab.models.registry import Model
 from leaflab.runtime import Runtime
@@ -29,6 +32,7 @@ class Predictor:
     scorer: Scorer
     fingerprints: np.ndarray
     runtime: Runtime
+    familiarity: Familiarity = field(default_factory=Familiarity)
 
     @property
     def classes(self) -> list[str]:
@@ -49,11 +53,16 @@ class Predictor:
             detector = Detector.from_arrays(file.detector, saved.detector["nms"])
             pipeline = replace(pipeline, detector=detector, crops=saved.detector["crop_to_boxes"])
         scorer = restore_scorer(file, runtime, model)
-        return cls(file.description, pipeline, scorer, file.fingerprints, runtime)
+        seen, familiarity = file.fingerprints.view(FINGERPRINT), Familiarity(*file.familiar)
+        return cls(file.description, pipeline, scorer, seen, runtime, familiarity)
 
     def save(self, path: Path) -> None:
         detector = self.pipeline.detector.arrays() if self.pipeline.detector else {}
-        ModelFile(self.description, self.scorer.weights(), self.fingerprints, detector).write(path)
+        weights, familiar = (
+            self.scorer.weights(),
+            (self.familiarity.examples, self.familiarity.limit),
+        )
+        ModelFile(self.description, weights, self.fingerprints, detector, familiar).write(path)
 
     def on(self, runtime: Runtime) -> "Predictor":
         scorer = self.scorer
@@ -61,10 +70,14 @@ class Predictor:
             scorer = replace(scorer, runtime=runtime)  # type: ignore[type-var]
         return replace(self, scorer=scorer, runtime=runtime)
 
-    def probabilities(self, batches: Iterable[np.ndarray]) -> np.ndarray:
-        """Score batches of photos that are already at `size`."""
-        device = self.runtime.device
-        return self.scorer.probabilities(self.pipeline(batch, device) for batch in batches)
+    def answers(self, batches: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Return calibrated probabilities, and which are unfamiliar, for photos at `size`."""
+        chances, unfamiliar = [], []
+        staged = (self.pipeline(batch, self.runtime.device) for batch in batches)
+        for own, features in self.scorer.answers(staged):
+            chances.append(tempered(own, self.description.temperature))
+            unfamiliar.append(self.familiarity.distances(features) > self.familiarity.limit)
+        return np.concatenate(chances), np.concatenate(unfamiliar)
 
     def decoded(self, paths: Sequence[str], readable: list[str]) -> Iterator[np.ndarray]:
         """Yield batches, with decoding running ahead. Adds each photo's path to `readable`."""

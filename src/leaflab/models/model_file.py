@@ -1,6 +1,9 @@
 """The saved model: one safetensors file, with all else that a prediction needs in its metadata."""
 
 import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,7 @@ from leaflab.files import whole_file
 FORMAT_VERSION = 1
 FILE_NAME = "model.safetensors"
 _FINGERPRINTS, _DETECTOR = "leaflab.fingerprints", "leaflab.detector."
+_EXAMPLES, _LIMIT = "leaflab.familiar.examples", "leaflab.familiar.limit"
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Description:
     options: dict[str, Any]
     classes: list[str]
     preprocessing: Preprocessing
+    temperature: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class ModelFile:
     weights: dict[str, Tensor]
     fingerprints: np.ndarray  # Of every photo that these weights learned from or were chosen on.
     detector: dict[str, np.ndarray]
+    familiar: tuple[np.ndarray, float]  # Features of training photos, and the limit of distance.
 
     def write(self, path: Path) -> None:
         facts = {"format_version": FORMAT_VERSION, **asdict(self.description)}
@@ -52,10 +58,11 @@ class ModelFile:
             name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
             for name, tensor in self.weights.items()
         }
-        tensors[_FINGERPRINTS] = torch.from_numpy(self.fingerprints)
+        tensors[_FINGERPRINTS] = torch.from_numpy(self.fingerprints.view(np.uint8))
+        tensors[_EXAMPLES], tensors[_LIMIT] = map(torch.tensor, self.familiar)
         tensors |= {_DETECTOR + k: torch.tensor(v).contiguous() for k, v in self.detector.items()}
         with whole_file(path) as scratch:
-            scratch.write_bytes(save(tensors, metadata))
+            scratch.write_bytes(save(tensors, metadata | {"checksum": _checksum(tensors)}))
 
 
 def model_path(run: Path) -> Path:
@@ -68,24 +75,21 @@ def model_path(run: Path) -> Path:
     return run / FILE_NAME if run.is_dir() else run
 
 
-def read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+def read_safetensors(path: Path, weights: bool = True) -> tuple[dict[str, Tensor], dict[str, str]]:
     try:
         with safe_open(path, "pt") as file:
-            names = file.keys()
+            names = file.keys() if weights else []
             return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
     except SafetensorError as error:
         raise LeaflabError(f"{path} is damaged, or not a safetensors file ({error}).") from None
 
 
-def is_model_file(tensors: dict[str, Tensor]) -> bool:
-    return _FINGERPRINTS in tensors
-
-
-def read_model_file(path: Path) -> ModelFile:
-    tensors, metadata = read_safetensors(path)
-    if "format_version" not in metadata:
-        raise LeaflabError(f"{path} was not saved by leaflab. Use it as model.pretrained instead.")
-    try:
+def read_description(path: Path) -> Description | None:
+    """Return what a model file says of itself, or None for plain weights."""
+    metadata = read_safetensors(path, weights=False)[1]
+    if not {"format_version", "model"} <= metadata.keys():
+        return None
+    with _whole(path):
         if int(metadata["format_version"]) > FORMAT_VERSION:
             raise LeaflabError(
                 f"{path} has format {metadata['format_version']}, newer than this leaflab's "
@@ -96,9 +100,33 @@ def read_model_file(path: Path) -> ModelFile:
             k: metadata[k] if k == "model" else json.loads(metadata[k]) for k in names
         }
         facts["preprocessing"] = Preprocessing(**facts["preprocessing"])
+        return Description(**facts)
+
+
+def read_model_file(path: Path) -> ModelFile:
+    if not (description := read_description(path)):
+        raise LeaflabError(f"{path} was not saved by leaflab. Use it as model.pretrained instead.")
+    tensors, metadata = read_safetensors(path)
+    with _whole(path):
+        if _checksum(tensors) != metadata["checksum"]:
+            raise LeaflabError(f"{path} is damaged: its weights fail their checksum.")
         fingerprints = tensors.pop(_FINGERPRINTS).numpy()
-    except (KeyError, TypeError, ValueError) as error:
-        raise LeaflabError(f"{path} is damaged: {first_line(error)} in its metadata.") from None
+        familiar = tensors.pop(_EXAMPLES).numpy(), tensors.pop(_LIMIT).item()
     of_detector = [name for name in tensors if name.startswith(_DETECTOR)]
     detector = {name.removeprefix(_DETECTOR): tensors.pop(name).numpy() for name in of_detector}
-    return ModelFile(Description(**facts), tensors, fingerprints, detector)
+    return ModelFile(description, tensors, fingerprints, detector, familiar)
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    total = 0
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, total)
+    return str(total)
+
+
+@contextmanager
+def _whole(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        raise LeaflabError(f"{path} is damaged: {first_line(error)} in its metadata.") from None

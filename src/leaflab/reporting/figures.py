@@ -74,6 +74,19 @@ def draw_roc(
             axes.legend(lines, names, title=title, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
+def draw_confidence(path: Path, reliability: np.ndarray, coverage: np.ndarray) -> None:
+    """Draw accuracy against confidence, each dot as large as its photos, and against coverage."""
+    counts, sure, accurate = reliability
+    with drawing(path, 6.0, 2.5) as figure:
+        left, right = figure.subplots(1, 2, gridspec_kw={"wspace": 0.3})
+        left.plot([0, 1], [0, 1], ":", color="0.6", linewidth=0.8)
+        left.scatter(sure, accurate, 6 + 200 * counts / counts.sum(), alpha=0.8, clip_on=False)
+        left.set(xlabel="confidence", ylabel="accuracy", xlim=(0, 1.03), ylim=(0, 1.03))
+        right.plot(*coverage)
+        right.set(xlabel="share of photos answered", ylabel="accuracy on those", xlim=(0, 1))
+        right.set_ylim(min(right.get_ylim()[0], 0.9), 1.01)
+
+
 def draw_searches(path: Path, curves: Mapping[str, Sequence[tuple[int, float]]]) -> None:
     with drawing(path, 3.3, 2.4) as figure:
         axes = figure.add_subplot()

@@ -15,7 +15,13 @@ from leaflab.data.images import read_image
 from leaflab.errors import UnreadableImageError
 from leaflab.files import whole_file
 from leaflab.reporting.canvas import marked
-from leaflab.reporting.figures import draw_confusion, draw_curves, draw_roc, draw_searches
+from leaflab.reporting.figures import (
+    draw_confidence,
+    draw_confusion,
+    draw_curves,
+    draw_roc,
+    draw_searches,
+)
 from leaflab.reporting.pictures import draw_boxes, draw_panels
 from leaflab.reporting.sections import Section
 
@@ -25,6 +31,7 @@ _DRAWINGS: dict[str, Callable[..., None]] = {
     "filter": draw_panels,
     "detector": draw_boxes,
     "swarms": draw_searches,
+    "confidence": draw_confidence,
 }
 
 

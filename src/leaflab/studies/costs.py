@@ -28,7 +28,7 @@ def measure_costs(run: Run) -> dict[str, Any]:
     predictor = run.predictor.on(replace(run.predictor.runtime, batch=1))
     photo = next(predictor.decoded(run.predictions["path"][:1].tolist(), []))
     costs: dict[str, Any] = {
-        "latency_ms": 1e3 * _median_seconds(lambda: predictor.probabilities([photo]))
+        "latency_ms": 1e3 * _median_seconds(lambda: predictor.answers([photo]))
     }
     costs["megabytes"] = (
         sum(tensor.nbytes for tensor in predictor.scorer.weights().values()) / 2**20

@@ -63,7 +63,7 @@ class Workspace:
         self.out, self.data, self.seed, self.account = out, data, seed, account
         self.table, store = decode_photos(table, size, account)
         self.classes = classes_of(self.table, data)
-        self.grouping = group_photos(self.table, store.thumbnails)
+        self.grouping = group_photos(self.table, store)
         photos = [self.table.to_numpy().tolist(), zlib.crc32(self.grouping.fingerprints.data)]
         facts = {"photos, labels or groups": digest(photos), "seed": seed}
         self._hold_to(

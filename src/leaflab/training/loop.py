@@ -25,7 +25,7 @@ from leaflab.training.step import Objective, Step
 
 log = logging.getLogger(__name__)
 _STEPS_BETWEEN_CHECKS = 100
-_IMAGES_THAT_REPAY_COMPILING = 2_000_000
+_IMAGES_THAT_REPAY_COMPILING = 500_000
 
 
 @dataclass(frozen=True)

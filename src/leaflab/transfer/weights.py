@@ -10,9 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from leaflab.data.copies import FINGERPRINT
 from leaflab.errors import LeaflabError, first_line, some
 from leaflab.models.anatomy import Anatomy
-from leaflab.models.model_file import is_model_file, model_path, read_model_file, read_safetensors
+from leaflab.models.model_file import (
+    Description,
+    model_path,
+    read_description,
+    read_model_file,
+    read_safetensors,
+)
 
 _LEAST_SHARE = 0.9  # Of the trunk's weights, that a file must supply.
 
@@ -26,12 +33,16 @@ class Start:
     knows_classes: bool = False
 
 
+def earlier_run(source: Path) -> Description | None:
+    path = model_path(source)
+    return read_description(path) if path.suffix == ".safetensors" else None
+
+
 def load_weights(anatomy: Anatomy, source: Path, classes: Sequence[str]) -> Start:
     """Load what fits by name and shape. The last layer is loaded by class name, or not at all."""
     net, path = anatomy.net, model_path(source)
-    state = read_safetensors(path)[0] if path.suffix == ".safetensors" else _read_torch_file(path)
-    earlier = read_model_file(path) if is_model_file(state) else None
-    state = earlier.weights if earlier else _renamed(state, net)
+    earlier = read_model_file(path) if earlier_run(path) else None
+    state = earlier.weights if earlier else _renamed(_read_plain_weights(path), net)
     _resize_positions(state, net)
 
     own = net.state_dict(keep_vars=True)
@@ -58,7 +69,9 @@ def load_weights(anatomy: Anatomy, source: Path, classes: Sequence[str]) -> Star
     fresh = [k for k in fresh if k not in fitting]
     account = f"{len(fitting)} tensors from {path}, {share:.0%} of the trunk"
     account += f"; new: {some(fresh, 6)}" if fresh else ""
-    return Start(account, earlier.fingerprints if earlier else None, knows_classes)
+    return Start(
+        account, earlier.fingerprints.view(FINGERPRINT) if earlier else None, knows_classes
+    )
 
 
 def _names_in(module: nn.Module, state: Mapping[str, Tensor]) -> set[str]:
@@ -66,7 +79,9 @@ def _names_in(module: nn.Module, state: Mapping[str, Tensor]) -> set[str]:
     return {name for name, tensor in state.items() if id(tensor) in inside}
 
 
-def _read_torch_file(path: Path) -> dict[str, Tensor]:
+def _read_plain_weights(path: Path) -> dict[str, Tensor]:
+    if path.suffix == ".safetensors":
+        return read_safetensors(path)[0]
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, IndexError, KeyError) as error:

@@ -2,25 +2,27 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from leaflab.data.class_map import match_classes, read_class_map
 from leaflab.data.grouping import group_photos
-from leaflab.data.reading import existing
 from leaflab.errors import LeaflabError, suggestion
+from leaflab.reporting.sections import Section
 from leaflab.settings.schema import EvaluateSettings
-from leaflab.workflows.outputs import check_out, claimed, default_out
+from leaflab.workflows.outputs import METRICS, check_out, claimed, default_out
 from leaflab.workflows.photos import (
     Account,
     data_name,
     decode_photos,
+    matched_classes,
     read_photos,
     with_absolute_paths,
     without_seen,
 )
 from leaflab.workflows.run import Run
-from leaflab.workflows.scoring import provenance, score_and_finish
+from leaflab.workflows.scoring import Tested, provenance, run_test, score_rows, write_results
 
 
 def evaluate(settings: EvaluateSettings, run: Run) -> Run:
@@ -41,12 +43,10 @@ def evaluate(settings: EvaluateSettings, run: Run) -> Run:
     check_out(out, [source.path, source.images])
 
     table = _chosen_part(read_photos(source, account), source.part, account)
-    renames = (
-        read_class_map(existing(source.class_map, "data.class_map")) if source.class_map else []
-    )
-    table = _with_trained_classes(table, predictor.classes, renames, account)
+    matches = matched_classes(table, predictor.classes, source)
+    table = _with_trained_classes(table, predictor.classes, matches, account)
     table, store = decode_photos(table, predictor.size, account)
-    grouping = group_photos(table, store.thumbnails)
+    grouping = group_photos(table, store)
     table = table.assign(group=grouping.groups)
     test = without_seen(table, grouping.fingerprints, predictor.fingerprints, account)
 
@@ -57,9 +57,31 @@ def evaluate(settings: EvaluateSettings, run: Run) -> Run:
     }
     facts |= provenance(predictor.runtime)
     with claimed(out):
-        title = " ".join(words)
-        score_and_finish(out, predictor, test, store, account, {}, title=title, facts=facts)
+        tested = run_test(predictor, test, store)
+        section = _beside_own_test(tested, run, matches)
+        write_results(out, tested, account, {}, [section], title=" ".join(words), facts=facts)
     return Run(out, predictor)
+
+
+def _beside_own_test(tested: Tested, run: Run, matches: dict[str, str]) -> Section:
+    present = np.isin(tested.classes, tested.rows["label"].unique())
+    scored = [name for name, here in zip(tested.classes, present, strict=True) if here]
+    rows, metrics = {"These photos": tested.scores}, dict[str, Any](classes_scored=scored)
+    if not present.all():
+        metrics["test_among_matched_classes"] = rows["These photos, among matched classes only"] = (
+            score_rows(tested.rows, tested.probabilities * present, tested.classes)
+        )
+    if (run.path / METRICS).is_file():
+        metrics["in_domain"] = rows["The run's own test photos"] = run.metrics["test"]
+    metrics["unfamiliar"] = float(tested.unfamiliar.mean())
+    names = [a if a == b else f"{a} (as {b})" for a, b in matches.items() if b in scored]
+    text = (
+        f"Classes scored: {'; '.join(names)}. Predictions range over all {len(present)} trained "
+        f"classes, unless a row says otherwise. {metrics['unfamiliar']:.0%} of these photos are "
+        "unfamiliar to the model; about 3% of those from its own site are."
+    )
+    columns = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
+    return Section("This site and the run's own", text, {}, rows, columns, metrics)
 
 
 def _chosen_part(table: pd.DataFrame, part: str, account: Account) -> pd.DataFrame:
@@ -75,9 +97,8 @@ def _chosen_part(table: pd.DataFrame, part: str, account: Account) -> pd.DataFra
 
 
 def _with_trained_classes(
-    table: pd.DataFrame, classes: list[str], renames: list[tuple[str, str]], account: Account
+    table: pd.DataFrame, classes: list[str], matches: dict[str, str], account: Account
 ) -> pd.DataFrame:
-    matches = match_classes(sorted(set(table["label"])), classes, renames)
     unmatched = [
         f'The model has no class "{name}".{suggestion(name, classes)}'
         for name in sorted(set(table["label"]) - set(matches))

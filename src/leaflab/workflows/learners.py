@@ -51,6 +51,9 @@ class Learned:
     curves: History = field(default_factory=list)
     best_step: int = 0
 
+    def best(self, labels: np.ndarray) -> str:
+        return max(self.candidates, key=lambda name: self.candidates[name].merit(labels))
+
 
 class Learner(Protocol):
     name: str

@@ -17,7 +17,10 @@ from leaflab.errors import LeaflabError
 from leaflab.files import whole_file
 
 METRICS = "metrics.json"  # Written last: a folder that has it is finished.
-_TAKEN = ("path", "label", "predicted", "confidence", "protocol", "model", "seed", "fold", "group")
+_TAKEN = (
+    *("path", "label", "predicted", "confidence", "unfamiliar", "lesions", "share_of_leaf"),
+    *("protocol", "model", "seed", "fold", "group"),
+)
 
 
 def slug(text: str) -> str:

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from leaflab.data.class_map import match_classes, read_class_map
 from leaflab.data.config import DataConfig, SourceConfig
 from leaflab.data.copies import find_copies
 from leaflab.data.generated import generated_leaves
@@ -53,11 +54,9 @@ def data_name(source: SourceConfig) -> str:
 
 
 def with_absolute_paths(source: Source) -> Source:
-    path, images = (
-        given and str(existing(given, setting))
-        for given, setting in ((source.path, "data.path"), (source.images, "data.images"))
-    )
-    return replace(source, path=path, images=images)
+    given = {name: getattr(source, name) for name in ("path", "images", "class_map")}
+    found: dict[str, Any] = {k: v and str(existing(v, f"data.{k}")) for k, v in given.items()}
+    return replace(source, **found)
 
 
 def read_photos(source: SourceConfig, account: Account) -> pd.DataFrame:
@@ -81,6 +80,14 @@ def read_photos(source: SourceConfig, account: Account) -> pd.DataFrame:
             classes = some(class_names(table["label"]), 5)
             raise LeaflabError(f'data.crops: no class starts with "{crop}". They are {classes}.')
     return table[names.str.startswith(tuple(map(bare, source.crops)))].reset_index(drop=True)
+
+
+def matched_classes(
+    table: pd.DataFrame, classes: Sequence[str], source: SourceConfig
+) -> dict[str, str]:
+    """Return the trained class of each of the data's classes that has one."""
+    pairs = read_class_map(existing(source.class_map, "data.class_map")) if source.class_map else []
+    return match_classes(class_names(table["label"]), classes, pairs)
 
 
 def decode_photos(table: pd.DataFrame, size: int, account: Account) -> tuple[pd.DataFrame, Store]:

@@ -14,6 +14,7 @@ from leaflab.data.names import PARTS, class_names
 from leaflab.data.splitting import LEFT_OUT, split_photos
 from leaflab.data.store import Store
 from leaflab.errors import LeaflabError, require, some
+from leaflab.workflows.background import background_test
 from leaflab.workflows.photos import Account, class_numbers, data_name, decode_photos
 
 PAPER_PROTOCOL = "Paper protocol: these scores leak."
@@ -35,6 +36,13 @@ class Prepared:
 
     def labels(self, part: str) -> np.ndarray:
         return class_numbers(self.part(part), self.classes)
+
+    def background(self) -> str:
+        """Return the audit's background test in short, from the training and val photos."""
+        known, unknown = (self.table.index.isin(self.part(p).index) for p in ("train", "val"))
+        test = background_test(self.table, self.store, self.classes, [(known, unknown)])
+        advice = " The model may be reading the background; `leaflab audit` says what to do."
+        return f"{test}{advice * test.worrying}"
 
 
 def classes_of(table: pd.DataFrame, data: DataConfig) -> list[str]:
@@ -58,8 +66,9 @@ def prepare(table: pd.DataFrame, data: DataConfig, seed: int, account: Account) 
         account.note(f"{PAPER_PROTOCOL} Copies cross the split, and weights are chosen on test.")
         table, findings = table.assign(group=table.index), ["The split is used as it was given."]
         rows, paths = table[["path", "label", "group", "split"]], table["path"].tolist()
-        return Prepared(rows, store, fingerprint(store.thumbnails), classes, findings, paths, True)
-    grouping = group_photos(table, store.thumbnails)
+        prints = fingerprint(store.thumbnails, store.keypoints)
+        return Prepared(rows, store, prints, classes, findings, paths, True)
+    grouping = group_photos(table, store)
     parts = split_photos(table, grouping, {"test": data.test, "val": data.val}, seed, account.note)
     account.leave_out(table[parts == LEFT_OUT], "in training with a copy in val or test")
     findings = _findings(table, grouping, parts, seed, account)
@@ -78,7 +87,7 @@ def _findings(
     findings = [
         f"{len(table)} photos form {grouping.groups.max() + 1} groups.",
         f"Copies: {sizes[sizes > 1].sum()} photos, in {(sizes > 1).sum()} sets of exact, resized, "
-        "mirrored or turned copies.",
+        "turned, zoomed, cropped or recoloured copies.",
         f"Repeated shots: {grouping.shots_joined} photos were grouped with neighbouring frames "
         "that may show the same leaf.",
     ]

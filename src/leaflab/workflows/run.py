@@ -52,11 +52,15 @@ class Run:
         return read_written_table(self._file("predictions.csv"), text_columns=3)
 
     def predict(self, images: PathLike | Iterable[PathLike]) -> pd.DataFrame:
-        """Classify photos and folders of them. Unreadable files are named and skipped."""
+        """Classify photos and folders of them. Unreadable files are named and skipped.
+
+        The last column, `unfamiliar`, marks pictures that are unlike the training photos.
+        """
         paths: list[str] = []
         batches = self.predictor.decoded(list_images(images), paths)
-        probabilities = self.predictor.probabilities(batches)
-        return prediction_table({"path": paths}, probabilities, self.classes)
+        probabilities, unfamiliar = self.predictor.answers(batches)
+        table = prediction_table({"path": paths}, probabilities, self.classes)
+        return table.assign(unfamiliar=unfamiliar)
 
     def lesions(self, images: PathLike | Iterable[PathLike]) -> pd.DataFrame:
         """Return each photo's lesion `boxes`, their number and their share of the leaf."""

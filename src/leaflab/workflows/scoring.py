@@ -3,6 +3,7 @@
 import logging
 import platform
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from leaflab.data.store import Store
 from leaflab.data.tables import write_table
 from leaflab.inference.predictor import Predictor
 from leaflab.metrics import score
+from leaflab.metrics.calibration import accuracy_by_coverage, calibration_error, reliability
 from leaflab.reporting.sections import Section
 from leaflab.runtime import Runtime
 from leaflab.workflows.outputs import finish, prediction_table
@@ -43,31 +45,58 @@ def provenance(runtime: Runtime) -> dict[str, str]:
     }
 
 
-def score_and_finish(
-    out: Path,
-    predictor: Predictor,
-    test: pd.DataFrame,
-    store: Store,
-    account: Account,
-    scores: dict[str, Any],
-    sections: Sequence[Section] = (),
-    **report: Any,
-) -> None:
-    """Score `test`, whose index is its rows of `store`, and write all that is left to write."""
-    classes = predictor.classes
-    probabilities = predictor.probabilities(store.batches(test.index, "testing"))
-    result = score_rows(test, probabilities, classes)
+@dataclass(frozen=True)
+class Tested:
+    rows: pd.DataFrame
+    classes: list[str]
+    probabilities: np.ndarray
+    unfamiliar: np.ndarray
+    scores: dict[str, Any]
+
+
+def run_test(predictor: Predictor, test: pd.DataFrame, store: Store) -> Tested:
+    """Score `test`, whose index is its rows of `store`."""
+    probabilities, unfamiliar = predictor.answers(store.batches(test.index, "testing"))
+    result = score_rows(test, probabilities, predictor.classes)
     log.info(
         "Test accuracy %.1f%% (95%% interval %.1f to %.1f), macro F1 %.1f%%, on %d photos.",
         *(100 * x for x in (result["accuracy"], *result["accuracy_ci"], result["macro_f1"])),
         len(test),
         extra={"test_accuracy": result["accuracy"]},
     )
+    return Tested(test, predictor.classes, probabilities, unfamiliar, result)
+
+
+def _confidence_section(predictions: pd.DataFrame) -> Section:
+    confidence = predictions["confidence"].to_numpy()
+    right = (predictions["label"] == predictions["predicted"]).to_numpy()
+    error = calibration_error(confidence, right)
+    return Section(
+        "Confidence",
+        "Probabilities are calibrated on the run's validation photos. On the test photos, "
+        f"confidence averages {confidence.mean():.1%}, and is off by {100 * error:.1f} points "
+        "(expected calibration error). The second chart answers only the surest photos.",
+        {"confidence": (reliability(confidence, right), accuracy_by_coverage(confidence, right))},
+        metrics={"calibration_error": error},
+    )
+
+
+def write_results(
+    out: Path,
+    tested: Tested,
+    account: Account,
+    scores: dict[str, Any],
+    sections: Sequence[Section],
+    **report: Any,
+) -> None:
+    """Write all that is left to write, and mark `out` as finished."""
+    test, classes, probabilities = tested.rows, tested.classes, tested.probabilities
     known = {name: test[name].tolist() for name in ("path", "label")}
     predictions = prediction_table(known, probabilities, classes)
     write_table(predictions, out / "predictions.csv")
     write_table(account.left_out, out / "left_out.csv")
-    scores = scores | {"test": result}
+    scores = scores | {"test": tested.scores}
+    sections = [*sections, _confidence_section(predictions)]
 
     from leaflab.reporting.report import Report  # matplotlib is slow to import.
 

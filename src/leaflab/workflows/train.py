@@ -18,25 +18,28 @@ from leaflab.data.tables import write_table
 from leaflab.errors import Interrupted, LeaflabError, some
 from leaflab.files import whole_file
 from leaflab.inference.predictor import Predictor
+from leaflab.metrics.calibration import fit_temperature
 from leaflab.models.model_file import FILE_NAME, Description, Preprocessing
-from leaflab.reporting.sections import Section
 from leaflab.runtime import Runtime, choose_runtime, keeping_freed_memory
-from leaflab.settings.compose import compose, from_yaml, to_yaml
+from leaflab.settings.compose import compose, from_yaml, full_names, to_yaml
 from leaflab.settings.schema import TrainSettings
 from leaflab.training.distributed import join_team
-from leaflab.workflows.learners import Candidate, History, Job, Learner, learner_for
+from leaflab.transfer.weights import earlier_run
+from leaflab.workflows.candidates import compare_swarms, fit_familiarity
+from leaflab.workflows.learners import History, Job, Learner, learner_for
 from leaflab.workflows.lesion_stages import LesionStages
-from leaflab.workflows.outputs import check_out, claimed, default_out, prediction_table, slug
+from leaflab.workflows.outputs import check_out, claimed, default_out
 from leaflab.workflows.photos import (
     Account,
     data_name,
+    matched_classes,
     read_photos,
     with_absolute_paths,
     without_seen,
 )
 from leaflab.workflows.preparing import PAPER_PROTOCOL, Prepared, classes_of, prepare
 from leaflab.workflows.run import Run
-from leaflab.workflows.scoring import provenance, score_and_finish, score_rows
+from leaflab.workflows.scoring import provenance, run_test, score_rows, write_results
 
 log = logging.getLogger(__name__)
 _CHECKPOINT = "checkpoint.pt"
@@ -53,6 +56,12 @@ def configure(given: Mapping[str, Any], model: Any = None) -> tuple[TrainSetting
     """
     given = given if model is None else {"model": name_of(model), **given}
     settings = compose(TrainSettings, given)
+    if (earlier := _earlier(settings)) and not earlier.from_user:
+        # A run that starts from another is that run's network, unless one is named.
+        named, size = full_names(TrainSettings, given), earlier.preprocessing.size
+        if not named.keys() & {"model", "model.name"}:
+            own = {"model": earlier.model, "model.options": earlier.options, "data.size": size}
+            settings = compose(TrainSettings, given := own | named)
     learner = learner_for(settings.model.name if model is None else model)
     pretrained = settings.model.pretrained
     if pretrained is None:
@@ -61,6 +70,11 @@ def configure(given: Mapping[str, Any], model: Any = None) -> tuple[TrainSetting
         settings = compose(TrainSettings, given, pretrained=False)
     settings.model.pretrained = pretrained
     return settings, learner
+
+
+def _earlier(settings: TrainSettings) -> Description | None:
+    source = settings.model.pretrained
+    return earlier_run(existing(source, "model.pretrained")) if isinstance(source, str) else None
 
 
 def train(settings: TrainSettings, learner: Learner) -> Run:
@@ -100,24 +114,30 @@ def train(settings: TrainSettings, learner: Learner) -> Run:
             learned = learner.fit(job)
         except Interrupted as stop:
             raise Interrupted(f"{stop} Repeat the same command to resume {out}.") from None
-        candidates = learned.candidates
-        kept = max(candidates, key=lambda name: candidates[name].merit(data.labels("val")))
-        predictor = Predictor(description, stages.pipeline, candidates[kept].scorer, seen, runtime)
+        kept = learned.best(data.labels("val"))
+        best = learned.candidates[kept]
+        description = replace(
+            description, temperature=fit_temperature(data.labels("val"), best.val)
+        )
+        predictor = Predictor(description, stages.pipeline, best.scorer, seen, runtime)
         with team.leader_first():
             if team.leads:
+                tested = run_test(predictor, test, data.store)
+                predictor = replace(predictor, familiarity=fit_familiarity(best.scorer, staged))
                 predictor.save(out / FILE_NAME)
                 facts = {"data": settings.data.path or data_name(settings.data), **learned.facts}
-                score_and_finish(
+                write_results(
                     out,
-                    predictor,
-                    test,
-                    data.store,
+                    tested,
                     account,
-                    {"val": score_rows(data.part("val"), candidates[kept].val, data.classes)},
-                    [*stages.sections, *_compared(out, candidates, kept, staged, test)],
+                    {"val": score_rows(data.part("val"), best.val, data.classes)},
+                    [
+                        *stages.sections,
+                        *compare_swarms(out, learned.candidates, kept, staged, test),
+                    ],
                     title=f"{learner.name} on {data_name(settings.data)}",
                     facts=facts | {"seed": str(settings.seed)} | provenance(runtime),
-                    findings=data.findings,
+                    findings=[*data.findings, data.background()],
                     split=data.table,
                     history=pd.DataFrame(learned.curves) if learned.curves else None,
                     best_step=learned.best_step,
@@ -156,6 +176,10 @@ def _gather(
     """Return the split data, the photos to test on, and fingerprints of all that the run sees."""
     source = settings.data
     table = read_photos(source, account)
+    if earlier := _earlier(settings):
+        table["label"] = table["label"].replace(matched_classes(table, earlier.classes, source))
+    elif source.class_map:
+        raise LeaflabError("data.class_map needs a finished run's classes. Set model.pretrained.")
     classes = classes_of(table, source)
     start = learner.begin(settings, classes)
     data = prepare(table, source, settings.seed, account)
@@ -216,34 +240,3 @@ def _describe(settings: TrainSettings, learner: Learner, data: Prepared) -> Desc
     )
     options = settings.model.options
     return Description(learner.name, learner.from_user, options, data.classes, preprocessing)
-
-
-def _compared(
-    out: Path, candidates: dict[str, Candidate], kept: str, data: Prepared, test: pd.DataFrame
-) -> list[Section]:
-    """Set each swarm beside the network that it started from."""
-    if len(candidates) == 1:
-        return []
-    rows, folder = {}, out / "swarms"
-    folder.mkdir(exist_ok=True)
-    for name, own in candidates.items():
-        on_test = own.scorer.probabilities(data.store.batches(test.index, name))
-        known = {column: test[column].tolist() for column in ("path", "label")}
-        write_table(prediction_table(known, on_test, data.classes), folder / f"{slug(name)}.csv")
-        parts = {"val": (data.part("val"), own.val), "test": (test, on_test)}
-        scores = {part: score_rows(*given, data.classes) for part, given in parts.items()}
-        rows[name] = {
-            f"{part}_{key}": scores[part][key]
-            for part in parts
-            for key in ("accuracy", "accuracy_ci")
-        }
-    curves = {name: own.search_curve for name, own in candidates.items() if own.search_curve}
-    section = Section(
-        "Swarms",
-        f"Each searches near the trained last layer. The run keeps {kept}, the best on validation.",
-        {"swarms": (curves,)},
-        rows,
-        {"val_accuracy": "Val accuracy", "test_accuracy": "Test accuracy"},
-        {"swarms": rows, "kept": kept},
-    )
-    return [section]

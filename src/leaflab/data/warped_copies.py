@@ -1,0 +1,130 @@
+"""Finding copies that were turned by any angle, zoomed or cropped.
+
+Keypoints that look alike nominate pairs of photos. A pair is a copy if several of its matches agree
+on one warp, and the pictures agree under it, which a shared watermark cannot bring about.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from leaflab.data.images import map_in_threads
+from leaflab.data.keypoints import MIRROR, POINTS, TERMS, frames
+from leaflab.data.nearby import highest, neighbourhoods
+
+_CELL, _PROBES, _NEIGHBOURS, _NOMINEES = 1000, 2, 3, 8
+_PAIRS_AT_ONCE, _POINTS_AT_ONCE = 128, 512
+_ALIKE, _FEWEST_MATCHES = 0.7, 5
+_SIDE, _FADE, _OVERLAP = 32, 18, 0.05
+
+
+def find_warped_copies(prints: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Return rows (i, j, sure) in which prints[i] is likely a warped copy of among[j]."""
+    pairs = _nominees(prints["keypoints"], among["keypoints"], prints is among)
+    blocks = np.split(pairs, range(_PAIRS_AT_ONCE, len(pairs), _PAIRS_AT_ONCE))
+    return np.concatenate(map_in_threads(partial(_confirmed, prints, among), blocks))
+
+
+def _unit(looks: np.ndarray) -> np.ndarray:
+    values = looks.astype(np.float32)
+    values /= np.sqrt(np.einsum("...k,...k->...", values, values))[..., None] + 1e-6
+    return values
+
+
+def _nominees(records: np.ndarray, among: np.ndarray, same: bool) -> np.ndarray:
+    """Return the few photos that each photo shares most keypoints with, in a mirror or not."""
+
+    def keys_of(own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        looks = own["looks"].reshape(-1, TERMS)
+        present = np.flatnonzero(looks.any(axis=1))
+        return _unit(np.where(MIRROR < 0, abs(looks), looks)[present]), present // POINTS
+
+    keys, owners = keys_of(among)
+    queries, askers = (keys, owners) if same else keys_of(records)
+    votes = [np.empty(0, np.int64)]
+    for visitors, members in neighbourhoods(queries, keys, _CELL, _PROBES):
+        targets = keys[members].T
+        for rows in np.array_split(visitors, -(-len(visitors) // _POINTS_AT_ONCE)):
+            nearest = members[highest(queries[rows] @ targets, _NEIGHBOURS + same)]
+            votes.append((askers[rows, None] * len(among) + owners[nearest]).ravel())
+    codes, counts = np.unique(np.concatenate(votes), return_counts=True)
+    pairs = np.stack(np.divmod(codes, max(len(among), 1)), axis=1)
+    wanted = (counts > 1) & ((pairs[:, 0] != pairs[:, 1]) | (not same))
+    pairs = pairs[wanted][np.lexsort((-counts[wanted], pairs[wanted, 0]))]
+    pairs = pairs[np.arange(len(pairs)) - pairs[:, 0].searchsorted(pairs[:, 0]) < _NOMINEES]
+    return np.unique(np.sort(pairs, axis=1), axis=0) if same else pairs
+
+
+def _confirmed(prints: np.ndarray, among: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    first, second = prints[pairs[:, 0]], among[pairs[:, 1]]
+    matches, warps = _best_warps(first["keypoints"], second["keypoints"])
+    kept = matches >= _FEWEST_MATCHES
+    agreement = _agreement(first[kept], second[kept], warps[kept])
+    # The more matches, the less the pictures have to agree. Some photos of two leaves are "likely".
+    credit = 0.05 * (matches[kept] - _FEWEST_MATCHES)
+    likely, sure = agreement > (0.6 - credit).clip(0.35), agreement > (0.98 - credit).clip(0.45)
+    # A stamp or a backdrop stays in place, so its matches earn no such credit.
+    in_place = (abs(warps[kept] - [1, 0, 0]) < [0.03, 0.03, 3]).all(axis=1)
+    likely &= ~in_place | (agreement > 0.8)
+    return np.column_stack([pairs[kept], sure])[likely]
+
+
+def _best_warps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return how many matches agree, and their warp as a, b and c in a*z + b*conj(z) + c."""
+    own, other = _unit(first["looks"]), _unit(second["looks"])
+    likeness = own @ np.concatenate([other, other * MIRROR], axis=1).swapaxes(1, 2)
+    mirrored, partner = np.divmod(likeness.argmax(axis=2), POINTS)
+    (source, arrow), each = frames(first), np.arange(len(first))
+    target, other_arrow = (values[each[:, None], partner] for values in frames(second))
+    source, arrow = (np.where(mirrored, values.conj(), values) for values in (source, arrow))
+    turn = other_arrow / arrow
+
+    # Each match proposes its own turn and zoom about itself, and the others vote.
+    expected = turn[:, :, None] * (source[:, None] - source[:, :, None])
+    error = abs(target[:, None] - target[:, :, None] - expected)
+    agrees = (error < 2 + 0.2 * abs(expected)) & (mirrored[:, None] == mirrored[:, :, None])
+    agrees &= abs(turn[:, None] - turn[:, :, None]) < 0.35 * abs(turn[:, :, None])
+    # SIFT gives a point once for each of its directions; it votes once.
+    again = np.tril(source[:, None] == source[:, :, None], -1).any(axis=2)
+    agrees &= ((likeness.max(axis=2) > _ALIKE) & ~again)[:, None]
+    proposer = agrees.sum(axis=2).argmax(axis=1)
+    weights = agrees[each, proposer].astype(np.float32)
+    matches = weights.sum(axis=1)
+
+    design = np.stack([source, source.conj(), np.ones_like(source)], axis=2)
+    prior = np.diag([1e-3, 100, 1e-3])  # Keeps the warp from shearing unless the points insist.
+    trust = weights
+    for _ in range(3):
+        weighted = (design.conj() * trust[..., None]).swapaxes(1, 2)
+        warps = np.linalg.solve(weighted @ design + prior, weighted @ target[..., None])
+        trust = weights / (1 + abs((design @ warps)[..., 0] - target) ** 2)
+    flipped = mirrored[each, proposer, None]
+    return matches, np.where(flipped, warps[:, [1, 0, 2], 0], warps[..., 0])
+
+
+def _agreement(first: np.ndarray, second: np.ndarray, warps: np.ndarray) -> np.ndarray:
+    """Return the correlation of the pictures' detail where both show their middle, if they do."""
+    steps = (np.arange(_SIDE, dtype=np.float32) + 0.5) / _SIDE
+    across, down = (grid.reshape(1, -1) for grid in np.meshgrid(steps, steps))
+    sides, other_sides = (own["keypoints"]["sides"].T[..., None] for own in (first, second))
+    source = across * sides[0] + 1j * down * sides[1]
+    target = warps[:, :1] * source + warps[:, 1:2] * source.conj() + warps[:, 2:]
+    places = [(across, down), (target.real / other_sides[0], target.imag / other_sides[1])]
+    # Turning fills the corners with whatever the tool likes.
+    middles = [(1 - (2 * np.hypot(x - 0.5, y - 0.5)) ** 4).clip(0) for x, y in places]
+    weight = middles[0] * middles[1]
+    details = np.array([_detail(first["terms"], *places[0]), _detail(second["terms"], *places[1])])
+    details -= (details * weight).sum(2, keepdims=True) / (weight.sum(1, keepdims=True) + 1e-9)
+    spread = np.sqrt((weight * details**2).sum(axis=2).prod(axis=0))
+    zoom = abs(abs(warps[:, 0]) ** 2 - abs(warps[:, 1]) ** 2)
+    overlap = weight.mean(axis=1) * np.minimum(zoom, 1)
+    return (weight * details.prod(axis=0)).sum(axis=1) / (spread + 1e-9) * (overlap > _OVERLAP)
+
+
+def _detail(terms: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Read a picture back from its cosine terms, with its strongest edges played down."""
+    frequency = np.arange(terms.shape[1], dtype=np.float32)
+    fade = np.exp(-((np.hypot(frequency[:, None], frequency) / _FADE) ** 2))
+    by_x, by_y = (np.cos(np.pi * v[..., None].astype(np.float32) * frequency) for v in (x, y))
+    values = (by_y @ (terms * fade) * by_x).sum(axis=2)
+    return np.sign(values) * np.sqrt(abs(values))

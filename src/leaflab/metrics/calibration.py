@@ -1,0 +1,47 @@
+"""Making confidence match accuracy with one temperature (Guo et al. 2017), and checking it."""
+
+import numpy as np
+
+_TEMPERATURES = np.exp(np.linspace(-2.5, 2.5, 201))
+_BINS = 10
+
+
+def tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    """Divide the logits by `temperature`. The order of the classes stays."""
+    return np.exp(_log_tempered(probabilities, temperature))
+
+
+def _log_tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    logits = np.log(np.maximum(probabilities, 1e-37, dtype=float)) / temperature
+    logits -= logits.max(axis=1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+
+
+def fit_temperature(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """Return the likeliest temperature. As in Platt's method, a perfect score leaves some doubt."""
+    doubt, classes = 1 / (len(labels) + 2), probabilities.shape[1]
+    targets = np.where(labels[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1))
+    fits = [(targets * _log_tempered(probabilities, t)).sum() for t in _TEMPERATURES]
+    return float(_TEMPERATURES[np.argmax(fits)])
+
+
+def reliability(confidence: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Return the photos, mean confidence and accuracy of each tenth of confidence that has any."""
+    bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
+    counts = np.bincount(bins)
+    means = [
+        np.bincount(bins, values)[counts > 0] / counts[counts > 0] for values in (confidence, right)
+    ]
+    return np.stack([counts[counts > 0], *means])
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    counts, sure, accurate = reliability(confidence, right)
+    return float(np.average(abs(sure - accurate), weights=counts))
+
+
+def accuracy_by_coverage(confidence: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Return the share of photos that is answered, the surest first, and the accuracy on those."""
+    answered = np.arange(1, len(right) + 1)
+    hits = np.cumsum(right[np.argsort(-confidence, kind="stable")])
+    return np.stack([answered / len(right), hits / answered])

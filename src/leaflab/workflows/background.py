@@ -1,0 +1,51 @@
+"""Scoring the background test, and saying what its result means."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leaflab.data.background import border_colours, guess_from_borders
+from leaflab.data.store import Store
+from leaflab.metrics import score
+from leaflab.workflows.photos import class_numbers
+
+_WORRYING = 0.2  # Of the way from chance to a perfect score.
+
+
+@dataclass(frozen=True)
+class BackgroundTest:
+    balanced_accuracy: float
+    balanced_accuracy_ci: list[float]
+    chance: float
+
+    @property
+    def worrying(self) -> bool:
+        sure = self.balanced_accuracy_ci[0] > self.chance
+        return sure and self.balanced_accuracy > self.chance + _WORRYING * (1 - self.chance)
+
+    def __str__(self) -> str:
+        low, high = self.balanced_accuracy_ci
+        return (
+            f"Eight border pixels give the class {self.balanced_accuracy:.0%} of the time "
+            f"(balanced; 95% interval {low:.0%} to {high:.0%}), where chance is {self.chance:.0%}."
+        )
+
+
+def background_test(
+    table: pd.DataFrame,
+    store: Store,
+    classes: Sequence[str],
+    folds: Iterable[tuple[np.ndarray, np.ndarray]],
+) -> BackgroundTest:
+    """`table` is indexed by the store's rows. Each fold marks the rows to learn from and score."""
+    borders, labels = border_colours(store.thumbnails)[table.index], class_numbers(table, classes)
+    guesses = np.zeros((len(table), len(classes)))
+    for known, unknown in folds:
+        own = guess_from_borders(borders[known], labels[known], borders[unknown])
+        guesses[unknown, : own.shape[1]] = own
+    scored = guesses.any(axis=1)
+    scores = score(labels[scored], guesses[scored], classes, table["group"].to_numpy()[scored])
+    chance = 1 / len(set(labels[scored]))
+    return BackgroundTest(scores["balanced_accuracy"], scores["balanced_accuracy_ci"], chance)
