@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any
 from leaflab.errors import LeaflabError
 
 if TYPE_CHECKING:
-    from leaflab.api import compare, evaluate, explain, load, predict, reproduce, train
+    from leaflab.api import (
+        audit,
+        compare,
+        evaluate,
+        explain,
+        export,
+        load,
+        predict,
+        reproduce,
+        train,
+    )
     from leaflab.data.images import read_image
     from leaflab.data.reading import read_dataset
     from leaflab.models import check_model, create_model, list_models, register_model
@@ -16,11 +26,13 @@ __version__ = "0.1.0"
 __all__ = [
     "LeaflabError",
     "Run",
+    "audit",
     "check_model",
     "compare",
     "create_model",
     "evaluate",
     "explain",
+    "export",
     "list_models",
     "load",
     "predict",
@@ -33,7 +45,17 @@ __all__ = [
 
 # Imported on first use, so that `import leaflab` and `leaflab --help` do not wait for torch.
 _HOMES = {
-    "api": ("compare", "evaluate", "explain", "load", "predict", "reproduce", "train"),
+    "api": (
+        "audit",
+        "compare",
+        "evaluate",
+        "explain",
+        "export",
+        "load",
+        "predict",
+        "reproduce",
+        "train",
+    ),
     "data.images": ("read_image",),
     "data.reading": ("read_dataset",),
     "models": ("check_model", "create_model", "list_models", "register_model"),

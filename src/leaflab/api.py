@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 from leaflab.settings.compose import compose, full_names
 from leaflab.settings.papers import read_paper
 from leaflab.settings.schema import (
+    AuditSettings,
     CompareSettings,
     EvaluateSettings,
     ExplainSettings,
+    ExportSettings,
     PredictSettings,
     ReproduceSettings,
     RunSettings,
@@ -23,11 +25,14 @@ from leaflab.settings.schema import (
 )
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import pandas as pd
 
     from leaflab.data.reading import PathLike
     from leaflab.models.registry import Model
     from leaflab.studies.study import Study
+    from leaflab.workflows.audit import Audit
     from leaflab.workflows.run import Run
 
 
@@ -101,8 +106,11 @@ def evaluate(
     **settings: Any,
 ) -> Run:
     """Score `run` on labelled photos, leaving out those that it has seen."""
+    return evaluate_with(run, model, settings | _data_settings(data))
+
+
+def evaluate_with(run: Run | PathLike, model: Model | None, settings: dict[str, Any]) -> Run:
     _show_messages()
-    settings |= _data_settings(data)
     config = compose(EvaluateSettings, {**settings, "run": _path_of(run)})
 
     from leaflab.workflows.evaluate import evaluate
@@ -138,6 +146,32 @@ def explain(
     from leaflab.workflows.explain import explain
 
     return explain(config, _loaded(run, model, config, settings))
+
+
+def audit(data: PathLike | Mapping[str, Any] | None = None, **settings: Any) -> Audit:
+    """Look for unreadable files, copies, wrong labels and telling backgrounds, without training."""
+    return audit_with(settings | _data_settings(data))
+
+
+def audit_with(settings: dict[str, Any]) -> Audit:
+    _show_messages()
+    config = compose(AuditSettings, settings)
+
+    from leaflab.workflows.audit import audit
+
+    return audit(config)
+
+
+def export(
+    run: Run | PathLike, out: PathLike | None = None, model: Model | None = None, **settings: Any
+) -> Path:
+    """Write `run` as one ONNX file, checked under onnxruntime. `int8=True` shrinks it."""
+    _show_messages()
+    config = compose(ExportSettings, {**settings, "run": _path_of(run), "out": out})
+
+    from leaflab.workflows.export import export
+
+    return export(config, _loaded(run, model, config, settings))
 
 
 def load(

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -39,6 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             )
     options, arguments = parser.parse_known_args(argv)
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Slurm's warning acts as Ctrl-C.
     return _reported(partial(_dispatch, options, arguments))
 
 
@@ -70,7 +72,11 @@ def _run(command: str, job: dict[str, Any]) -> int:
     if command == "train":
         api.train_with(job)
     elif command == "evaluate":
-        api.evaluate(job.pop("run", ""), **job)
+        api.evaluate_with(job.pop("run", ""), job.pop("model", None), job)
+    elif command == "export":
+        api.export(job.pop("run", ""), **job)
+    elif command == "audit":
+        api.audit_with(job)
     elif command == "compare":
         api.compare_with(job)
     elif command == "reproduce":
@@ -96,7 +102,8 @@ def _sweep(command: str, jobs: list[dict[str, Any]], for_hydra: list[str]) -> in
     for job in jobs:  # A mistake in the last job should not wait for the others.
         compose(schema, job)
     folder = Path(jobs[0].get("out") or f"runs/sweep-{digest(jobs)[:6]}").expanduser().absolute()
-    outs = [folder / f"{name}{'.csv' * (command == 'predict')}" for name in job_names(jobs)]
+    suffix = {"predict": ".csv", "export": ".onnx"}.get(command, "")
+    outs = [folder / f"{name}{suffix}" for name in job_names(jobs)]
 
     def run(number: int) -> int:
         print(f"[{number + 1}/{len(jobs)}] {outs[number].name}", file=sys.stderr)

@@ -64,3 +64,18 @@ def test_each_photo_gets_noise_of_its_own():
 def test_a_gpu_sees_the_same_pictures():
     changes = {"crop": 0.5, "rotate": [-40, 40], "hue": 0.1, "contrast": 0.3, "noise": 0.1}
     assert close(augmented(8, "cuda", **changes).cpu(), augmented(8, **changes))
+
+
+def test_a_scene_keeps_the_leaf_and_replaces_the_backdrop():
+    photo = torch.tensor([150, 140, 200]).expand(64, 64, 3).byte().clone()
+    photo[12:52, 12:52] = torch.tensor([10, 150, 10]).byte()
+    levels = Normalise([0.0] * 3, [1 / 255] * 3, "cpu")
+    augment = Augment(AugmentConfig(scenes=0.5), 64, levels, "cpu")
+    draws = augment.draw(40, np.random.default_rng(0))
+    scenes = augment(photo.expand(40, -1, -1, -1), draws)
+    assert close(augment(photo[None], draws[7:8])[0], scenes[7])
+    changed = scenes[[not close(scene, photo.permute(2, 0, 1).float()) for scene in scenes]]
+    assert 12 < len(changed) < 28
+    red, green, blue = changed.unbind(dim=1)
+    assert ((green > 120) & (red < 15)).float().mean((1, 2)).min() > 0.08
+    assert ((blue > 1.35 * green) & (red > green) & (blue > 100)).float().mean() < 0.03

@@ -1,9 +1,11 @@
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
 from torch import nn
 
+import leaflab
 from leaflab import LeaflabError
 from leaflab.models.anatomy import dissect
 from leaflab.transfer.weights import load_weights
@@ -76,3 +78,17 @@ def test_weights_files(tiny_net):
     for file, message in (("other.pth", "only 0%"), ("pickled.pth", "not a file of plain weights")):
         with pytest.raises(LeaflabError, match=message):
             load_weights(anatomy_of(target), Path(file), "abcd")
+
+
+def test_a_new_run_takes_its_network_and_class_names_from_a_finished_one(
+    quick, leaves, other_leaves, no_figures
+):
+    first = quick(leaves, model="atr_lenet", size=64)
+    site = Path(shutil.copytree(other_leaves, "site", ignore=shutil.ignore_patterns("mildew")))
+    (site / "rust").rename(site / "Rost")
+    (site / "blight").rename(site / "BLIGHT")
+    Path("names.csv").write_text("Rost,rust\n")
+    still = {"lr": 1e-12, "head_steps": 0, "epochs": 1}
+    second = leaflab.train(site, pretrained=first.path, class_map="names.csv", **still)
+    assert second.classes == ["blight", "healthy", "rust"]
+    assert torch.allclose(second.model.head[-1].weight, first.model.head[-1].weight[[0, 1, 3]])

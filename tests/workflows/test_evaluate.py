@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -41,3 +42,24 @@ def test_predict_skips_unreadable_files_and_keeps_an_existing_table(trained, oth
     assert len(table) == len(pd.read_csv("table.csv")) == 8
     with pytest.raises(LeaflabError, match="never overwritten"):
         leaflab.predict(trained, other_leaves, out="table.csv")
+
+
+def test_another_site_is_set_beside_the_runs_own(trained, other_leaves):
+    site = shutil.copytree(other_leaves, "site", ignore=shutil.ignore_patterns("healthy", "rust"))
+    result = leaflab.evaluate(trained, site)
+    scores, predictions = result.metrics, result.predictions
+    among = predictions[["blight", "mildew"]].idxmax(axis=1) == predictions["label"]
+    assert scores["test_among_matched_classes"]["accuracy"] == among.mean()
+    assert scores["classes_scored"] == ["blight", "mildew"]
+    assert scores["in_domain"] == trained.metrics["test"]
+    assert "among matched classes only" in (result.path / "report.html").read_text()
+
+
+def test_pictures_unlike_the_training_photos_are_marked(trained, other_leaves, tiny_net):
+    rng = np.random.default_rng(0)
+    for number in range(8):
+        blocks = rng.integers(0, 2, (6, 6, 3), np.uint8) * 255
+        Image.fromarray(blocks).resize((64, 64), Image.NEAREST).save(f"{number}.png")
+    run = leaflab.load(trained.path / "model.safetensors", tiny_net)
+    assert run.predict(".")["unfamiliar"].all()
+    assert run.predict(other_leaves)["unfamiliar"].mean() < 0.25

@@ -14,6 +14,7 @@ _LESIONS = {
     "mildew": ((225, 228, 215), (3, 8), (0.025, 0.05)),
     "rust": ((220, 125, 30), (10, 24), (0.012, 0.024)),
 }
+DISEASES = tuple(_LESIONS)
 
 
 def draw_leaf(label: str, rng: np.random.Generator, size: int = 128) -> Image.Image:

@@ -1,7 +1,5 @@
 """One self-contained page about a run or an evaluation."""
 
-import base64
-import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,11 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from leaflab.data.images import read_image
-from leaflab.errors import UnreadableImageError
-from leaflab.files import whole_file
 from leaflab.reporting.canvas import marked
 from leaflab.reporting.figures import (
     draw_confidence,
@@ -22,11 +16,11 @@ from leaflab.reporting.figures import (
     draw_roc,
     draw_searches,
 )
+from leaflab.reporting.pages import write_page
 from leaflab.reporting.pictures import draw_boxes, draw_panels
 from leaflab.reporting.sections import Section
 
 _MISTAKES_SHOWN = 24
-_PICTURE_SIDE = 240
 _DRAWINGS: dict[str, Callable[..., None]] = {
     "filter": draw_panels,
     "detector": draw_boxes,
@@ -78,36 +72,7 @@ class Report:
             "report.html",
             folder,
             **vars(self),
-            picture=_picture,
-            file_name=lambda path: Path(path).name,
             mistakes=wrong.nlargest(_MISTAKES_SHOWN, "confidence").iloc[:, :4].to_dict("records"),
             mistake_count=len(wrong),
             counts=None if counts is None else counts.to_dict("index"),
         )
-
-
-def write_page(template: str, folder: Path, **values: Any) -> None:
-    """Write report.html, with the figures in it."""
-
-    def figure(name: str) -> str:
-        return _embedded("png", (folder / "figures" / f"{name}.png").read_bytes())
-
-    loader = PackageLoader("leaflab.reporting", "")
-    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    with whole_file(folder / "report.html") as scratch:
-        page = pages.get_template(template).render(values, figure=figure)
-        scratch.write_text(page, encoding="utf-8", errors="replace")
-
-
-def _embedded(kind: str, data: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
-
-
-def _picture(path: str) -> str:
-    try:
-        photo = read_image(path, at_least=_PICTURE_SIDE)
-    except UnreadableImageError:  # Moved during training; that must not cost the run its report.
-        return ""
-    photo.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
-    photo.save(data := io.BytesIO(), "JPEG", quality=85)
-    return _embedded("jpeg", data.getvalue())

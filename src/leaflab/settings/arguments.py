@@ -18,7 +18,7 @@ _LISTS = ("models", "runs", "devices", "data.crops")
 _TEXT = (
     *GROUPS,
     *("out", "run", "images", "model.name", "model.pretrained", "device"),
-    *("boxes", "detector.boxes", "paper", "fold_by", "data.name"),
+    *("boxes", "detector.boxes", "paper", "fold_by", "data.name", "features"),
     *_LISTS,
     *("data.path", "data.images", "data.label_column", "data.group", "data.class_map"),
 )

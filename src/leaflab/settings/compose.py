@@ -16,7 +16,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from leaflab.errors import LeaflabError, first_line, require_choice
-from leaflab.settings.schema import EvaluateSettings, Settings, TrainSettings, setting_names
+from leaflab.settings.schema import Settings, TrainSettings, setting_names
 
 Schema = TypeVar("Schema", bound=Settings)
 GROUPS = ("model", "data", "augment", "train", "filter", "detector", "swarm", "experiment")
@@ -36,7 +36,7 @@ def choices(group: str) -> list[str]:
 def _groups(schema: type[Settings]) -> tuple[str, ...]:
     if issubclass(schema, TrainSettings):
         return GROUPS
-    return ("data",) if schema is EvaluateSettings else ()
+    return ("data",) if "data.path" in setting_names(schema) else ()
 
 
 def full_names(schema: type[Settings], given: Mapping[str, Any]) -> dict[str, Any]:

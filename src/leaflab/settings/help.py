@@ -5,9 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from leaflab.settings.schema import (
+    AuditSettings,
     CompareSettings,
     EvaluateSettings,
     ExplainSettings,
+    ExportSettings,
     PredictSettings,
     ReproduceSettings,
     Settings,
@@ -47,7 +49,7 @@ main settings:
   data.path    a folder of class folders, a zip of one, or a CSV or xlsx label file
   data.group   photos to keep together: a column, a folder level, or a file-name pattern
   model        a name from `leaflab models`, any timm name, or my_nets.py:factory
-  experiment   demo, fast, best, a paper's model name for its recipe, or a YAML file
+  experiment   demo, fast, best, field, a paper's model name for its recipe, or a YAML file
   filter, detector, swarm   the parts of experiment=atr_lenet; =none switches one off
   out          the run's folder; an unfinished run there resumes
 """
@@ -93,12 +95,26 @@ _EXPLAIN = """\
 examples:
   leaflab explain run=runs/a images=~/new_photos out=maps
 """
+_AUDIT = """\
+examples:
+  leaflab audit data.path=~/leaves out=audit
+
+main settings:
+  features   the pretrained model that looks for wrong labels, or handmade to work offline
+"""
+_EXPORT = """\
+examples:
+  leaflab export run=runs/a out=model.onnx
+  leaflab export run=runs/a out=small.onnx int8=true
+"""
 COMMANDS = {
     "train": Command("Train a model, score it and write a report.", TrainSettings, _TRAIN),
     "evaluate": Command("Score a finished run on labelled photos.", EvaluateSettings, _EVALUATE),
     "predict": Command("Classify photos with a finished run.", PredictSettings, _PREDICT),
     "compare": Command("Compare models on the same folds.", CompareSettings, _COMPARE),
     "reproduce": Command("Run a paper's whole study.", ReproduceSettings, _REPRODUCE),
+    "audit": Command("Find copies, wrong labels and other faults in data.", AuditSettings, _AUDIT),
     "explain": Command("Draw heat maps and feature maps.", ExplainSettings, _EXPLAIN),
+    "export": Command("Write a finished run as one ONNX file.", ExportSettings, _EXPORT),
     "models": Command("List the models with their size, cost and paper."),
 }

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, get_type_hints
 
-from leaflab.data.config import AugmentConfig, DataConfig, EvaluationDataConfig
+from leaflab.data.config import AugmentConfig, DataConfig, EvaluationDataConfig, SourceConfig
 from leaflab.errors import require, require_choice
 from leaflab.lesions.config import DetectorConfig, FilterConfig
 from leaflab.training.config import SwarmConfig, TrainConfig
+
+_DATA = "a folder of class folders or a label file"
 
 
 @dataclass
@@ -46,7 +48,7 @@ class TrainSettings(Settings):
         super().__post_init__()
         require(0 <= self.seed < 2**63, "seed", self.seed, "0 or more")
         given = bool(self.data.path or self.data.name or self.data.generated)
-        require(given, "data.path", "", "a folder of class folders or a label file")
+        require(given, "data.path", "", _DATA)
 
 
 @dataclass
@@ -105,6 +107,21 @@ class RunSettings(Settings):
 @dataclass
 class EvaluateSettings(RunSettings):
     data: EvaluationDataConfig = field(default_factory=EvaluationDataConfig)
+
+
+@dataclass
+class ExportSettings(RunSettings):
+    int8: bool = False
+
+
+@dataclass
+class AuditSettings(Settings):
+    data: SourceConfig = field(default_factory=SourceConfig)
+    features: str = "dinov2_small"  # Any pretrained model, or "handmade".
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(bool(self.data.path or self.data.name), "data.path", "", _DATA)
 
 
 @dataclass

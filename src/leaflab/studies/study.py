@@ -12,12 +12,11 @@ import pandas as pd
 from leaflab.data.tables import write_table
 from leaflab.files import whole_file
 from leaflab.reporting.canvas import marked
-from leaflab.reporting.report import write_page
+from leaflab.reporting.pages import embedded_page, write_page
 from leaflab.reporting.tables import Table, latex
 from leaflab.studies import methods
 from leaflab.studies.figures import DRAWINGS
 from leaflab.studies.results import Result, Results, finished
-from leaflab.workflows.run import embedded_report
 
 log = logging.getLogger(__name__)
 _PREAMBLE = r"""\documentclass[a4paper]{article}
@@ -132,4 +131,4 @@ class Study:
         return f"Study({str(self.path)!r})"
 
     def _repr_html_(self) -> str | None:
-        return embedded_report(self.path)
+        return embedded_page(self.path)

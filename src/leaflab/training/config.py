@@ -33,6 +33,7 @@ class TrainConfig:
     eval_every: int | None = None
     patience: int | None = None
     compile: bool | None = None
+    tensorboard: bool = False
 
     def __post_init__(self) -> None:
         require_choice("train.optimizer", self.optimizer, ("adam", "adamw", "sgd", "rmsprop"))

@@ -27,11 +27,12 @@ class Account:
     """What the user should know of a run, for the terminal and for the report."""
 
     notes: list[str] = field(default_factory=list)
+    quiet: bool = False
     _left_out: list[tuple[str, str, str]] = field(default_factory=list)
 
     def note(self, text: str) -> None:
         if text not in self.notes:
-            log.warning("%s", text)
+            log.log(logging.DEBUG if self.quiet else logging.WARNING, "%s", text)
             self.notes.append(text)
 
     def leave_out(self, rows: pd.DataFrame, why: str, reasons: list[str] | None = None) -> None:

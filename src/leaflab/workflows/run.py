@@ -1,6 +1,5 @@
 """A finished run, or an evaluation, as Python sees it."""
 
-import html
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,6 +13,7 @@ from leaflab.errors import LeaflabError
 from leaflab.inference.predictor import Predictor
 from leaflab.models.model_file import model_path
 from leaflab.models.registry import Model
+from leaflab.reporting.pages import embedded_page
 from leaflab.runtime import choose_runtime
 from leaflab.workflows.outputs import METRICS, prediction_table
 
@@ -94,14 +94,7 @@ class Run:
         return f"Run({str(self.path)!r})"
 
     def _repr_html_(self) -> str | None:
-        return embedded_report(self.path)
-
-
-def embedded_report(folder: Path) -> str | None:
-    if not (folder / "report.html").is_file():
-        return None
-    page = html.escape((folder / "report.html").read_text(encoding="utf-8"))
-    return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:45rem;border:0"></iframe>'
+        return embedded_page(self.path)
 
 
 def load_run(path: PathLike, model: Model | None, device: str, precision: str) -> Run:

@@ -3,7 +3,7 @@
 import logging
 import zlib
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,8 @@ from leaflab.settings.schema import TrainSettings
 from leaflab.training.distributed import join_team
 from leaflab.transfer.weights import earlier_run
 from leaflab.workflows.candidates import compare_swarms, fit_familiarity
-from leaflab.workflows.learners import History, Job, Learner, learner_for
+from leaflab.workflows.history import history_writer
+from leaflab.workflows.learners import Job, Learner, learner_for
 from leaflab.workflows.lesion_stages import LesionStages
 from leaflab.workflows.outputs import check_out, claimed, default_out
 from leaflab.workflows.photos import (
@@ -87,12 +88,8 @@ def train(settings: TrainSettings, learner: Learner) -> Run:
     out = Path(settings.out or default_out(words, experiment_of(settings))).expanduser()
     check_out(out, [settings.data.path, settings.data.images])
 
-    account = Account()
+    account, history = Account(), history_writer(out, settings.train.tensorboard)
     data, test, seen = _gather(settings, learner, runtime, account)
-
-    def write_history(history: History) -> None:
-        if team.leads:
-            write_table(pd.DataFrame(history), out / "history.csv")
 
     with ExitStack() as held, keeping_freed_memory():
         with team.leader_first():
@@ -108,7 +105,7 @@ def train(settings: TrainSettings, learner: Learner) -> Run:
             runtime,
             team,
             out / _CHECKPOINT,
-            write_history,
+            held.enter_context(history if team.leads else nullcontext(lambda _: None)),
         )
         try:
             learned = learner.fit(job)
