@@ -25,7 +25,10 @@ from leaflab.training.config import TrainConfig
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"```(sh|python)\n(.*?)```", re.S)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-FOLDERS = {"leaves": "leaves corn rice apple plantvillage lab", "other": "other_site new_photos field"}
+FOLDERS = {
+    "leaves": "leaves corn rice apple plantvillage lab",
+    "other": "other_site new_photos field",
+}
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ from leaflab.runtime import choose_runtime
 from leaflab.training.capture import CapturedStep
 from leaflab.training.checkpoints import Checkpoints
 from leaflab.training.config import TrainConfig
-from leaflab.training.loop import Stage, Trainer
+from leaflab.training.loop import Stage, Trainer, _merit
 from leaflab.training.optimisers import Optimiser, rate_at
 from leaflab.training.step import Objective, Step
 
@@ -143,6 +143,13 @@ def test_keeps_the_best_weights_and_stops_early():
     assert len(progress.history) == 5
     assert progress.best is progress.history[2]
     torch.testing.assert_close(net.state_dict(), seen[2])
+
+
+def test_the_last_weights_can_be_kept_instead():
+    config = TrainConfig(epochs=6, batch_size=8, optimizer="sgd", lr=30, keep="last")
+    progress = fit(small_net(), config)
+    assert progress.best == progress.history[-1]
+    assert progress.best != max(progress.history, key=_merit)
 
 
 def test_every_photo_is_in_every_epoch_and_no_batch_is_short():

@@ -30,13 +30,18 @@ _TICKS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false
 
 
 def read_label_file(
-    file: Path, images: Path | None, label_column: str | None, note: Callable[[str], None]
+    file: Path,
+    images: Path | None,
+    label_column: str | None,
+    group: str,
+    note: Callable[[str], None],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return path, label and any split; and the file's own columns for the same rows."""
     cells = _below_header(file, read_rows(file))
     path_column = _column(file, cells, _PATH_HEADERS) or cells.columns[0]
     part_column = _column(file, cells, _PART_HEADERS)
-    labels = _labels(file, cells, label_column, [path_column, part_column])
+    grouping = [name for name in cells.columns if bare(name) == bare(group)]
+    labels = _labels(file, cells, label_column, [path_column, part_column, *grouping])
     if unlabelled := [f"row {line}" for line in labels.index[labels == ""]]:
         note(f"{file.name}: rows without a label are not used: {some(unlabelled)}.")
     cells, labels = cells[labels != ""], labels[labels != ""]

@@ -48,7 +48,7 @@ def read_dataset(
         table["label"] = unify_spellings(table["label"].tolist())
     elif source.suffix.lower() in TABLE_SUFFIXES:
         root = existing(images, "data.images") if images else None
-        table, columns = read_label_file(source, root, label_column, note)
+        table, columns = read_label_file(source, root, label_column, str(group or "group"), note)
     else:
         raise LeaflabError(f"data.path: {source} is not a folder, a zip, or a CSV or xlsx file.")
     by_name = {bare(name): columns[name] for name in columns}

@@ -32,12 +32,14 @@ class TrainConfig:
     head_lr: float = 3e-3
     eval_every: int | None = None
     patience: int | None = None
+    keep: str = "best"
     compile: bool | None = None
     tensorboard: bool = False
 
     def __post_init__(self) -> None:
         require_choice("train.optimizer", self.optimizer, ("adam", "adamw", "sgd", "rmsprop"))
         require_choice("train.schedule", self.schedule, ("constant", "exponential", "cosine"))
+        require_choice("train.keep", self.keep, ("best", "last"))
         self._require(
             "epochs steps batch_size lr head_lr decay_rate decay_steps layer_decay l2_samples "
             "eval_every patience",

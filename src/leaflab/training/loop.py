@@ -190,7 +190,7 @@ class Trainer:
         step.totals.zero_()
         progress.history.append(row)
         progress.evaluated_at, progress.stale = progress.step, progress.stale + 1
-        if not progress.best or _merit(row) > _merit(progress.best):
+        if stage.config.keep == "last" or not progress.best or _merit(row) > _merit(progress.best):
             progress.best, progress.best_logits, progress.stale = row, logits, 0
             self._keep_best_weights(stage)
         log.debug("Evaluated: %s", row, extra={"evaluation": row})

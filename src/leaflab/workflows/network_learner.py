@@ -105,7 +105,8 @@ class NetworkLearner:
             "training": f"{last['step']} steps of {config.batch_size} photos; "
             f"{last['seconds']:.0f} s; {config.optimizer} at {config.lr:g}, "
             f"{config.schedule}; frozen: {config.freeze}",
-            "weights kept": f"step {progress.best['step']}, the best on validation",
+            "weights kept": f"step {progress.best['step']}, the {config.keep}"
+            + " on validation" * (config.keep == "best"),
         }
         return Learned(candidates, facts, progress.history, progress.best["step"])
 
