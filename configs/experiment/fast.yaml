@@ -1,15 +1,11 @@
 # @package _global_
-# A good answer in the least time: a strong trunk on small pictures.
-defaults:
-  - override /train: finetune
-  - override /model: other
-
-model:
-  name: convnext_tiny.fb_in22k_ft_in1k
+# A good answer in less time: the default network on small pictures, for four epochs.
 data:
-  size: 128
+  size: 140
 train:
-  epochs: 5
-  batch_size: 16
-  lr: 3e-4
-  layer_decay: 0.5
+  head_steps: 400
+  epochs: 4
+  steps: null
+  eval_every: 12
+  lr: 6e-5
+  layer_decay: 0.3

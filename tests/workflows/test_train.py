@@ -138,3 +138,9 @@ def test_two_processes_train_as_one_does(command, leaves, quick, no_figures):
     assert json.loads(Path("two/metrics.json").read_text())["val"]["photos"] == sum(
         alone.split["split"] == "val"
     )
+
+
+def test_a_run_under_the_papers_protocol_has_a_report_that_says_so(quick, leaves):
+    leaflab.read_dataset(leaves).assign(split=["train", "test"] * 48).to_csv("a.csv", index=False)
+    run = quick("a.csv", paper_protocol=True)
+    assert "these scores leak" in (run.path / "report.html").read_text(encoding="utf-8")

@@ -58,9 +58,11 @@ def configure(given: Mapping[str, Any], model: Any = None) -> tuple[TrainSetting
     given = given if model is None else {"model": name_of(model), **given}
     settings = compose(TrainSettings, given)
     if (earlier := _earlier(settings)) and not earlier.from_user:
-        # A run that starts from another is that run's network, unless one is named.
-        named, size = full_names(TrainSettings, given), earlier.preprocessing.size
-        if not named.keys() & {"model", "model.name"}:
+        # A run that starts from another takes its network and size, unless they are set.
+        named = full_names(TrainSettings, given)
+        size = settings.data.size or earlier.preprocessing.size
+        default = compose(TrainSettings, {"data.generated": 1}).model.name
+        if settings.model.name == default and not named.keys() & {"model", "model.name"}:
             own = {"model": earlier.model, "model.options": earlier.options, "data.size": size}
             settings = compose(TrainSettings, given := own | named)
     learner = learner_for(settings.model.name if model is None else model)
