@@ -6,9 +6,9 @@ augment:
   brightness: 0.3
   saturation: 0.3
 train:
-  epochs: 30
+  epochs: 20
   steps: 400
   eval_every: 200
-  lr: 2e-5
+  lr: 4e-5
   class_weights: balanced
   keep: last # Validation photos from the lab cannot tell which weights travel.
