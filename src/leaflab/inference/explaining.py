@@ -60,12 +60,15 @@ def grad_cam(net: nn.Module, images: Tensor, classes: Tensor | None = None) -> T
 
 @torch.no_grad()
 def feature_maps(net: nn.Module, image: Tensor, most: int = 8) -> Iterator[tuple[str, Tensor]]:
-    """Yield, for each resolution, the name of its first layer and that layer's liveliest maps."""
-    sides = set()
-    for name, output in _traced(net, image[None])[1]:
-        maps = _as_maps(output)
-        assert maps is not None
-        if maps.shape[2] not in sides:
-            sides.add(maps.shape[2])
-            order = maps[0].std((1, 2)).argsort(descending=True)[:most]
-            yield f"{name or 'output'}, {maps.shape[2]} px", maps[0, order]
+    """Yield the name and the liveliest maps of the first layer at each resolution.
+
+    A transformer has one resolution, and gives layers at even steps through its depth.
+    """
+    outputs = ((name, _as_maps(output)) for name, output in _traced(net, image[None])[1])
+    layers = [(name, maps[0]) for name, maps in outputs if maps is not None]
+    first = {maps.shape[1]: number for number, (_, maps) in reversed([*enumerate(layers)])}
+    evenly = range(0, len(layers), len(layers) // 6 + 1)
+    for number in sorted(first.values()) if len(first) > 1 else evenly:
+        name, maps = layers[number]
+        order = maps.std((1, 2)).argsort(descending=True)[:most]
+        yield f"{name or 'output'}, {maps.shape[1]} px", maps[order]

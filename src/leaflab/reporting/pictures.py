@@ -1,6 +1,6 @@
 """Figures made of photos."""
 
-import textwrap
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ def draw_panels(path: Path, steps: Mapping[str, np.ndarray], labels: Sequence[st
             for axes, photo in zip(column, photos, strict=True):
                 _show(axes, photo)
         for axes, label in zip(grid[:, 0], labels, strict=True):
-            axes.set_ylabel(textwrap.fill(label, 20))
+            axes.set_ylabel(_wrapped(label))
 
 
 def draw_boxes(
@@ -39,6 +39,10 @@ def draw_boxes(
                 for left, top, right, bottom in boxes[number][:, :4]:
                     x, y = [left, right, right, left, left], [top, top, bottom, bottom, top]
                     axes.plot(x, y, line, color=colour, linewidth=0.8)
+
+
+def _wrapped(name: str) -> str:
+    return "\n".join(re.findall(r".{1,22}(?:[_ ]|$)|.{22}", name))
 
 
 def _show(axes: Axes, photo: np.ndarray) -> None:
@@ -61,7 +65,7 @@ def draw_sheet(path: Path, pictures: Sequence[tuple[str, np.ndarray]]) -> None:
         for number, (title, picture) in enumerate(pictures):
             axes = figure.add_subplot(grid[number])
             axes.imshow(picture)
-            axes.set_title(textwrap.fill(title, 20), size=6, pad=2)
+            axes.set_title(_wrapped(title), size=6, pad=2)
             axes.set_axis_off()
 
 
