@@ -61,8 +61,8 @@ def configure(given: Mapping[str, Any], model: Any = None) -> tuple[TrainSetting
         # A run that starts from another takes its network and size, unless they are set.
         named = full_names(TrainSettings, given)
         size = settings.data.size or earlier.preprocessing.size
-        default = compose(TrainSettings, {"data.generated": 1}).model.name
-        if settings.model.name == default and not named.keys() & {"model", "model.name"}:
+        of_a_paper = named.get("experiment") == settings.model.name
+        if not of_a_paper and not named.keys() & {"model", "model.name"}:
             own = {"model": earlier.model, "model.options": earlier.options, "data.size": size}
             settings = compose(TrainSettings, given := own | named)
     learner = learner_for(settings.model.name if model is None else model)
