@@ -2,6 +2,7 @@ import copy
 import os
 import random
 import signal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,48 @@ def test_a_stopped_run_ends_as_an_unbroken_one(device, optimizer):
     tolerance = 0 if device == "cpu" else 1e-4
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), atol=tolerance, rtol=0)
     assert [row["step"] for row in progress.history] == [row["step"] for row in expected.history]
+
+
+def torch_optimiser(name, net):
+    kinds = {"adam": torch.optim.Adam, "rmsprop": torch.optim.RMSprop}
+    return kinds.get(name, partial(torch.optim.SGD, momentum=0.9))(net.parameters(), lr=0.01)
+
+
+def backward(net, scale=lambda loss: loss):
+    net.zero_grad()
+    scale(net(torch.linspace(-1, 1, 864).view(2, 3, 12, 12)).square().sum()).backward()
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd", "rmsprop"])
+def test_carries_on_from_the_state_of_a_torch_optimiser(optimizer):
+    plain = small_net(norm=False)
+    theirs = torch_optimiser(optimizer, plain)
+    backward(plain)
+    theirs.step()
+    net = copy.deepcopy(plain)
+    ours = Optimiser(TrainConfig(optimizer=optimizer, lr=0.01), [*net.parameters()], {})
+    ours.restore(theirs.state_dict()["state"])
+    for own, optimiser in ((plain, theirs), (net, ours)):
+        backward(own)
+        optimiser.step()
+    torch.testing.assert_close(net.state_dict(), plain.state_dict())
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd", "rmsprop"])
+def test_a_scaled_loss_is_unscaled_and_a_step_that_overflows_is_skipped(optimizer):
+    net, plain = small_net(norm=False), small_net(norm=False)
+    ours = Optimiser(TrainConfig(optimizer=optimizer, lr=0.01), [*net.parameters()], {})
+    theirs, scaler = torch_optimiser(optimizer, plain), torch.GradScaler("cpu")
+    for overflows in (True, False, False):
+        backward(net, scaler.scale)
+        if overflows:
+            net[0].weight.grad.fill_(torch.inf)
+        else:
+            backward(plain)
+            theirs.step()
+        scaler.step(ours)
+        scaler.update()
+    torch.testing.assert_close(net.state_dict(), plain.state_dict())
 
 
 def test_keeps_the_best_weights_and_stops_early():

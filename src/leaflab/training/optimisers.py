@@ -3,11 +3,22 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
-from torch import nn, optim
+from torch import Tensor, nn
+from torch.optim.adam import adam
+from torch.optim.rmsprop import rmsprop
+from torch.optim.sgd import sgd
 
 from leaflab.training.config import TrainConfig
+
+_MOMENTS = {
+    "adam": ("exp_avg", "exp_avg_sq"),
+    "adamw": ("exp_avg", "exp_avg_sq"),
+    "sgd": ("momentum_buffer",),
+    "rmsprop": ("square_avg",),
+}
 
 
 def rate_at(config: TrainConfig, step: int, steps: int) -> float:
@@ -23,7 +34,11 @@ def rate_at(config: TrainConfig, step: int, steps: int) -> float:
 
 
 class Optimiser:
-    """A fused torch optimiser in which deeper layers take smaller steps."""
+    """torch's fused updates, in which deeper layers take smaller steps.
+
+    It calls their functions, since making any `torch.optim` object imports the compiler, for as
+    long as torch itself takes to import. `param_groups` and `step` are what GradScaler asks for.
+    """
 
     def __init__(
         self,
@@ -37,38 +52,63 @@ class Optimiser:
             spared = config.optimizer == "adamw" and parameter.ndim < 2
             scale = config.layer_decay ** depths.get(parameter, 0)
             members[scale, 0 if spared else config.weight_decay].append(parameter)
-        device = parameters[0].device
-        self._scales = torch.tensor([scale for scale, _ in members], device=device)
+        self._config, self._device = config, parameters[0].device
+        self._scales = torch.tensor([scale for scale, _ in members], device=self._device)
         self._rates = self._scales * config.lr
-        groups = [
+        self.param_groups: list[dict[str, Any]] = [
             {"params": group, "weight_decay": decay, "lr": rate}
             for ((_, decay), group), rate in zip(members.items(), self._rates, strict=True)
         ]
-        on_cuda = device.type == "cuda"
-        fused = on_cuda or device.type == "cpu"
-        self.inner: optim.Optimizer
-        if config.optimizer == "sgd":
-            self.inner = optim.SGD(groups, momentum=config.momentum, fused=fused)
-        elif config.optimizer == "rmsprop":
-            self.inner = optim.RMSprop(groups, foreach=on_cuda, capturable=on_cuda)
-        else:
-            kind = optim.AdamW if config.optimizer == "adamw" else optim.Adam
-            self.inner = kind(
-                groups, betas=(config.momentum, 0.999), fused=fused, capturable=on_cuda
-            )
+        self._fused = self._device.type in ("cuda", "cpu")
+        self._step_supports_amp_scaling = self._fused and config.optimizer != "rmsprop"
+        self._state = {
+            parameter: {name: torch.zeros_like(parameter) for name in _MOMENTS[config.optimizer]}
+            | {"step": torch.zeros((), device=self._device if self._fused else "cpu")}
+            for group in members.values()
+            for parameter in group
+        }
 
     def set_rate(self, rate: float) -> None:
         torch.mul(self._scales, rate, out=self._rates)
 
-    def state(self) -> dict[int, dict[str, torch.Tensor]]:
-        return self.inner.state_dict()["state"]
+    def zero_grad(self) -> None:
+        for parameter in self._state:
+            parameter.grad = None
 
-    def restore(self, state: dict[int, dict[str, torch.Tensor]]) -> None:
-        groups = self.inner.state_dict()["param_groups"]
-        self.inner.load_state_dict({"state": state, "param_groups": groups})
-        for group, rate in zip(self.inner.param_groups, self._rates, strict=True):
-            group["lr"] = rate  # Loading made copies of the rates.
-        for parameter, moments in self.inner.state.items():
-            for name, value in moments.items():
-                if value.shape == parameter.shape:  # Fused kernels need one layout throughout.
-                    moments[name] = torch.empty_like(parameter).copy_(value)
+    @torch.no_grad()
+    def step(self) -> None:
+        for group in self.param_groups:
+            if used := [parameter for parameter in group["params"] if parameter.grad is not None]:
+                self._update(used, lr=group["lr"], weight_decay=group["weight_decay"])
+
+    def _update(self, used: list[Any], **options: Any) -> None:
+        kind, momentum = self._config.optimizer, self._config.momentum
+        *moments, steps = ([self._state[p][name] for p in used] for name in self._state[used[0]])
+        tensors: list[Any] = [used, [parameter.grad for parameter in used], *moments]
+        on_cuda = self._device.type == "cuda"
+        options["maximize"] = False
+        if self._step_supports_amp_scaling:
+            options |= {name: getattr(self, name, None) for name in ("grad_scale", "found_inf")}
+            options["fused"] = True
+        if kind == "sgd":
+            options |= {"momentum": momentum, "dampening": 0, "nesterov": False}
+            sgd(*tensors, **options)
+        elif kind == "rmsprop":
+            options |= {"alpha": 0.99, "momentum": 0, "centered": False, "eps": 1e-8}
+            options |= {"foreach": on_cuda, "capturable": on_cuda}
+            tensors += [[], [], steps]
+            rmsprop(*tensors, **options)
+        else:
+            options |= {"beta1": momentum, "beta2": 0.999, "amsgrad": False, "eps": 1e-8}
+            options |= {"decoupled_weight_decay": kind == "adamw", "capturable": on_cuda}
+            tensors += [[], steps]
+            adam(*tensors, **options)
+
+    def state(self) -> dict[int, dict[str, Tensor]]:
+        return dict(enumerate(self._state.values()))
+
+    def restore(self, state: dict[int, dict[str, Tensor]]) -> None:
+        own = self.state()
+        for index, saved in state.items():
+            for name, value in saved.items():
+                own[index][name].copy_(value)

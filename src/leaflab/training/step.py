@@ -79,9 +79,9 @@ class Step:
         return self._objective(logits, labels), (logits.argmax(dim=1) == labels).float().mean()
 
     def _run(self, *batch: Tensor) -> None:
-        self.optimiser.inner.zero_grad()
+        self.optimiser.zero_grad()
         loss, accuracy = self._forward(*batch)
         self.scaler.scale(loss).backward()
-        self.scaler.step(self.optimiser.inner)
+        self.scaler.step(self.optimiser)  # type: ignore[arg-type]
         self.scaler.update()
         self.totals += torch.stack([loss.detach(), accuracy])
