@@ -6,9 +6,10 @@ eight orientations are cheap to compare.
 """
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from leaflab.data.keypoints import KEYPOINTS
-from leaflab.data.nearby import neighbourhoods
+from leaflab.data.nearby import compare_nearby
 from leaflab.data.warped_copies import find_warped_copies
 
 TERMS = 24
@@ -50,14 +51,17 @@ def find_copies(prints: np.ndarray, among: np.ndarray | None = None) -> np.ndarr
 def find_matches(prints: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
     """Return such pairs with a third column: 1 for a copy, and 0 for what is only likely one."""
     reference = prints if among is None else among
-    found, keys = [find_warped_copies(prints, reference)], _without_orientation(reference)
+    keys = _without_orientation(reference)
     query_keys = keys if among is None else _without_orientation(prints)
-    for queries, members in neighbourhoods(query_keys, keys, _CELL, _PROBES):
-        targets = _unit(reference[members])
-        for rows in np.array_split(queries, -(-len(queries) // _BLOCK)):
-            row, column = np.nonzero(_are_copies(_correlation(_unit(prints[rows]), targets)))
-            found.append(np.stack([rows[row], members[column], np.ones_like(row)], axis=1))
-    matches = np.concatenate(found)
+
+    def copies(rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+        correlation = _correlation(_unit(prints[rows]), _unit(reference[members]))
+        row, column = np.nonzero(_are_copies(correlation))
+        return np.stack([rows[row], members[column], np.ones_like(row)], axis=1)
+
+    with threadpool_limits(1, "blas"):  # Our threads would else queue for BLAS's own.
+        found = compare_nearby(copies, query_keys, keys, _CELL, _PROBES)
+        matches = np.concatenate([find_warped_copies(prints, reference), *found])
     if among is None:
         matches = matches[matches[:, 0] != matches[:, 1]]
         matches[:, :2].sort(axis=1)

@@ -1,20 +1,37 @@
 """Comparing many vectors with many, in time that grows about as fast as their number."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-_BLOCK = 4096
+from leaflab.data.images import map_in_threads
+
+_QUERIES_AT_ONCE = 512
 _SAMPLE_FOR_EACH_CELL = 40
 
 
-def neighbourhoods(
-    queries: np.ndarray, keys: np.ndarray, cell: int, probes: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield which queries to compare with which keys: all with all if they are few.
+def compare_nearby(
+    compare: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    queries: np.ndarray,
+    keys: np.ndarray,
+    cell: int,
+    probes: int,
+) -> list[np.ndarray]:
+    """Call `compare` in threads on rows of the queries and of the keys: all, if they are few.
 
     Else the keys are clustered into cells of about `cell`, and a query meets the nearest `probes`.
     """
+    meetings = [
+        (rows, members)
+        for visitors, members in _neighbourhoods(queries, keys, cell, probes)
+        for rows in np.array_split(visitors, -(-len(visitors) // _QUERIES_AT_ONCE))
+    ]
+    return map_in_threads(lambda meeting: compare(*meeting), meetings)
+
+
+def _neighbourhoods(
+    queries: np.ndarray, keys: np.ndarray, cell: int, probes: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     if not len(queries) or not len(keys):
         return
     cells = len(keys) // cell
@@ -45,8 +62,9 @@ def highest(scores: np.ndarray, count: int) -> np.ndarray:
 
 
 def _nearest(keys: np.ndarray, middle: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
-    blocks = (keys[start : start + _BLOCK] - middle for start in range(0, len(keys), _BLOCK))
-    return np.concatenate([highest(block @ centres.T, count) for block in blocks])
+    blocks = np.array_split(keys, -(-len(keys) // _QUERIES_AT_ONCE))
+    found = map_in_threads(lambda block: highest((block - middle) @ centres.T, count), blocks)
+    return np.concatenate(found)
 
 
 def _by_cell(cells_of: np.ndarray, cells: int) -> list[np.ndarray]:

@@ -10,10 +10,10 @@ import numpy as np
 
 from leaflab.data.images import map_in_threads
 from leaflab.data.keypoints import MIRROR, POINTS, TERMS, frames
-from leaflab.data.nearby import highest, neighbourhoods
+from leaflab.data.nearby import compare_nearby, highest
 
 _CELL, _PROBES, _NEIGHBOURS, _NOMINEES = 1000, 2, 3, 8
-_PAIRS_AT_ONCE, _POINTS_AT_ONCE = 128, 512
+_PAIRS_AT_ONCE = 256
 _ALIKE, _FEWEST_MATCHES = 0.7, 5
 _SIDE, _FADE, _OVERLAP = 32, 18, 0.05
 
@@ -41,13 +41,13 @@ def _nominees(records: np.ndarray, among: np.ndarray, same: bool) -> np.ndarray:
 
     keys, owners = keys_of(among)
     queries, askers = (keys, owners) if same else keys_of(records)
-    votes = [np.empty(0, np.int64)]
-    for visitors, members in neighbourhoods(queries, keys, _CELL, _PROBES):
-        targets = keys[members].T
-        for rows in np.array_split(visitors, -(-len(visitors) // _POINTS_AT_ONCE)):
-            nearest = members[highest(queries[rows] @ targets, _NEIGHBOURS + same)]
-            votes.append((askers[rows, None] * len(among) + owners[nearest]).ravel())
-    codes, counts = np.unique(np.concatenate(votes), return_counts=True)
+
+    def vote(rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+        nearest = members[highest(queries[rows] @ keys[members].T, _NEIGHBOURS + same)]
+        return (askers[rows, None] * len(among) + owners[nearest]).ravel()
+
+    votes = compare_nearby(vote, queries, keys, _CELL, _PROBES)
+    codes, counts = np.unique(np.concatenate([np.empty(0, np.int64), *votes]), return_counts=True)
     pairs = np.stack(np.divmod(codes, max(len(among), 1)), axis=1)
     wanted = (counts > 1) & ((pairs[:, 0] != pairs[:, 1]) | (not same))
     pairs = pairs[wanted][np.lexsort((-counts[wanted], pairs[wanted, 0]))]
@@ -57,40 +57,68 @@ def _nominees(records: np.ndarray, among: np.ndarray, same: bool) -> np.ndarray:
 
 def _confirmed(prints: np.ndarray, among: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     first, second = prints[pairs[:, 0]], among[pairs[:, 1]]
-    matches, warps = _best_warps(first["keypoints"], second["keypoints"])
-    kept = matches >= _FEWEST_MATCHES
-    agreement = _agreement(first[kept], second[kept], warps[kept])
+    kept, matches, warps = _best_warps(first["keypoints"], second["keypoints"])
+    agreement = _agreement(first[kept], second[kept], warps)
     # The more matches, the less the pictures have to agree. Some photos of two leaves are "likely".
-    credit = 0.05 * (matches[kept] - _FEWEST_MATCHES)
+    credit = 0.05 * (matches - _FEWEST_MATCHES)
     likely, sure = agreement > (0.6 - credit).clip(0.35), agreement > (0.98 - credit).clip(0.45)
     # A stamp or a backdrop stays in place, so its matches earn no such credit.
-    in_place = (abs(warps[kept] - [1, 0, 0]) < [0.03, 0.03, 3]).all(axis=1)
+    in_place = (abs(warps - [1, 0, 0]) < [0.03, 0.03, 3]).all(axis=1)
     likely &= ~in_place | (agreement > 0.8)
     return np.column_stack([pairs[kept], sure])[likely]
 
 
-def _best_warps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return how many matches agree, and their warp as a, b and c in a*z + b*conj(z) + c."""
+def _best_warps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the pairs in which enough matches agree, how many do, and on what warp.
+
+    A warp is a, b and c in a*z + b*conj(z) + c.
+    """
     own, other = _unit(first["looks"]), _unit(second["looks"])
     likeness = own @ np.concatenate([other, other * MIRROR], axis=1).swapaxes(1, 2)
-    mirrored, partner = np.divmod(likeness.argmax(axis=2), POINTS)
+    mirrored, partner = np.divmod(closest := likeness.argmax(axis=2), POINTS)
     (source, arrow), each = frames(first), np.arange(len(first))
     target, other_arrow = (values[each[:, None], partner] for values in frames(second))
     source, arrow = (np.where(mirrored, values.conj(), values) for values in (source, arrow))
     turn = other_arrow / arrow
 
-    # Each match proposes its own turn and zoom about itself, and the others vote.
-    expected = turn[:, :, None] * (source[:, None] - source[:, :, None])
-    error = abs(target[:, None] - target[:, :, None] - expected)
-    agrees = (error < 2 + 0.2 * abs(expected)) & (mirrored[:, None] == mirrored[:, :, None])
-    agrees &= abs(turn[:, None] - turn[:, :, None]) < 0.35 * abs(turn[:, :, None])
-    # SIFT gives a point once for each of its directions; it votes once.
-    again = np.tril(source[:, None] == source[:, :, None], -1).any(axis=2)
-    agrees &= ((likeness.max(axis=2) > _ALIKE) & ~again)[:, None]
-    proposer = agrees.sum(axis=2).argmax(axis=1)
-    weights = agrees[each, proposer].astype(np.float32)
-    matches = weights.sum(axis=1)
+    alike = np.take_along_axis(likeness, closest[..., None], axis=2)[..., 0] > _ALIKE
+    agrees = _votes(source, target, turn, mirrored, alike & ~_repeats(source))
+    votes = agrees.sum(axis=2, dtype=np.uint8)
+    kept = np.flatnonzero(votes.max(axis=1) >= _FEWEST_MATCHES)
+    proposer = votes[kept].argmax(axis=1)
+    weights = agrees[kept, proposer].astype(np.float32)
+    warps = _fitted(source[kept], target[kept], weights)
+    flipped = mirrored[kept, proposer, None]
+    return kept, weights.sum(axis=1), np.where(flipped, warps[:, [1, 0, 2]], warps)
 
+
+def _repeats(points: np.ndarray) -> np.ndarray:
+    """Mark each later mention of a point. SIFT gives one for each of the point's directions."""
+    order = points.argsort(axis=1, kind="stable")
+    ordered, again = np.take_along_axis(points, order, axis=1), np.zeros(points.shape, bool)
+    np.put_along_axis(again, order[:, 1:], ordered[:, 1:] == ordered[:, :-1], axis=1)
+    return again
+
+
+def _votes(
+    source: np.ndarray, target: np.ndarray, turn: np.ndarray, mirrored: np.ndarray, may: np.ndarray
+) -> np.ndarray:
+    """Each match proposes its own turn and zoom about itself. Return which others agree."""
+    # Few share a turn, so that is asked first, as one product: |a - b|^2 < (0.35 |a|)^2.
+    area, one, barred = abs(turn) ** 2, np.ones(turn.shape), 1e9
+    proposals = [turn.real, turn.imag, (1 - 0.35**2) * area, mirrored, 1 - mirrored]
+    costs = [area + barred * ~(may & (mirrored == side)) for side in (1, 0)]
+    ballots = [-2 * turn.real, -2 * turn.imag, one, *costs]
+    agrees = np.stack(proposals, 2, dtype=np.float32) @ np.stack(ballots, 1, dtype=np.float32) < 0
+    cells = np.flatnonzero(agrees)
+    proposer, voter = cells // POINTS, cells // POINTS**2 * POINTS + cells % POINTS
+    expected = turn.take(proposer) * (source.take(voter) - source.take(proposer))
+    error = abs(target.take(voter) - target.take(proposer) - expected)
+    agrees.put(cells, error < 2 + 0.2 * abs(expected))
+    return agrees
+
+
+def _fitted(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
     design = np.stack([source, source.conj(), np.ones_like(source)], axis=2)
     prior = np.diag([1e-3, 100, 1e-3])  # Keeps the warp from shearing unless the points insist.
     trust = weights
@@ -98,8 +126,7 @@ def _best_warps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.n
         weighted = (design.conj() * trust[..., None]).swapaxes(1, 2)
         warps = np.linalg.solve(weighted @ design + prior, weighted @ target[..., None])
         trust = weights / (1 + abs((design @ warps)[..., 0] - target) ** 2)
-    flipped = mirrored[each, proposer, None]
-    return matches, np.where(flipped, warps[:, [1, 0, 2], 0], warps[..., 0])
+    return warps[..., 0]
 
 
 def _agreement(first: np.ndarray, second: np.ndarray, warps: np.ndarray) -> np.ndarray:
@@ -125,6 +152,8 @@ def _detail(terms: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Read a picture back from its cosine terms, with its strongest edges played down."""
     frequency = np.arange(terms.shape[1], dtype=np.float32)
     fade = np.exp(-((np.hypot(frequency[:, None], frequency) / _FADE) ** 2))
-    by_x, by_y = (np.cos(np.pi * v[..., None].astype(np.float32) * frequency) for v in (x, y))
-    values = (by_y @ (terms * fade) * by_x).sum(axis=2)
+    by_x, by_y = (
+        np.cos(np.pi * frequency[:, None] * v[:, None].astype(np.float32)) for v in (x, y)
+    )
+    values = np.einsum("...kp,...kp->...p", terms * fade @ by_x, by_y)
     return np.sign(values) * np.sqrt(abs(values))
