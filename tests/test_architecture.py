@@ -3,7 +3,7 @@ from pathlib import Path
 
 import leaflab
 
-SHARED = {"errors", "files"}
+SHARED = {"errors", "files", "importing"}
 # A package imports only from the layers after its own.
 LAYERS = [
     {"__main__"},

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from leaflab.errors import LeaflabError
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_keeping = threading.Lock()  # Held by the outermost `keeping_freed_memory`.
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ def _fastest_precision(device: torch.device) -> str:
 @contextmanager
 def keeping_freed_memory() -> Iterator[None]:
     """Have glibc reuse large blocks; else each feature map is mapped and zeroed anew."""
-    if platform.libc_ver()[0] != "glibc":
+    if platform.libc_ver()[0] != "glibc" or not _keeping.acquire(blocking=False):
         yield
         return
     libc = ctypes.CDLL(None)
@@ -120,3 +122,4 @@ def keeping_freed_memory() -> Iterator[None]:
         libc.mallopt(_M_MMAP_MAX, 65536)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
         libc.malloc_trim(0)
+        _keeping.release()

@@ -27,7 +27,11 @@ class Normalise:
         self._shift = -torch.tensor(mean, device=device).view(3, 1, 1) / spread
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        return self.levels(pixels.permute(0, 3, 1, 2))
+        # Along whole rows, since a processor's vector instructions cannot help with threes.
+        shift, scale = (
+            each.flatten().repeat(pixels.shape[2]) for each in (self._shift, self._scale)
+        )
+        return torch.addcmul(shift, pixels.flatten(2), scale).view(pixels.shape).permute(0, 3, 1, 2)
 
     def levels(self, images: Tensor) -> Tensor:
         """Normalise batch x RGB x height x width values from 0 to 255."""

@@ -6,6 +6,7 @@ from importlib import import_module
 
 from torch import nn
 
+from leaflab.importing import preload
 from leaflab.models.base import Classifier, PooledHead
 from leaflab.models.blocks import ConvBNReLU
 
@@ -17,7 +18,8 @@ class AlexNetInceptionV4(Classifier):
     """
 
     def __init__(self, num_classes: int = 4, dropout: float = 0.5) -> None:
-        v4 = import_module("timm.models.inception_v4")  # Slow to import, so only when needed.
+        preload("timm")  # Slow to import, so only when needed.
+        v4 = import_module("timm.models.inception_v4")
         conv = partial(v4.ConvNormAct, padding=0)
 
         stem = nn.Sequential(

@@ -7,6 +7,7 @@ from typing import Any
 from torch import nn
 
 from leaflab.errors import LeaflabError, first_line
+from leaflab.importing import preload
 from leaflab.models.spec import Factory, ModelSpec
 
 VGG16_WEIGHTS = "timm/vgg16.tv_in1k"
@@ -51,6 +52,7 @@ def with_vgg16_weights(network: Factory) -> Factory:
 
 
 def timm_spec(timm_name: str, name: str | None = None) -> ModelSpec | None:
+    preload("timm")
     import timm
 
     # A name with a source in front, such as "local-dir:", would make timm read other files.
@@ -80,6 +82,7 @@ def timm_spec(timm_name: str, name: str | None = None) -> ModelSpec | None:
 
 
 def torchvision_spec(name: str, builder: str, **fixed: Any) -> ModelSpec:
+    preload("torchvision")
     from torchvision import models
 
     published = models.get_model_weights(builder)["DEFAULT"]

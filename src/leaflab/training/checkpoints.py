@@ -40,27 +40,28 @@ class Checkpoints:
     def due(self, evaluated: bool) -> bool:
         least = _SECONDS_BETWEEN if evaluated else _MOST_SECONDS_BETWEEN
         waited = time.monotonic() - self._saved_at
-        return self.writes and waited > max(least, self._cost / _TIME_SHARE)
+        idle = not self._writing or self._writing.done()
+        return self.writes and idle and waited > max(least, self._cost / _TIME_SHARE)
 
     def save(self, state: dict[str, Any]) -> None:
         if self.writes:
             started = time.monotonic()
             self.wait()
-            self._writing = self._writer.submit(self._write, _on_host(state))
+            self._writing = self._writer.submit(self._write, _on_host(state), started)
             self._saved_at = time.monotonic()
-            self._cost = self._saved_at - started
 
     def wait(self) -> None:
         """Return once the last save is on disk, or raise the reason why it is not."""
         if self._writing:
             self._writing.result()
 
-    def _write(self, state: dict[str, Any]) -> None:
+    def _write(self, state: dict[str, Any], started: float) -> None:
         with whole_file(self.path) as scratch, scratch.open("wb") as file:
             try:
                 torch.save(state, file)
             except RuntimeError as error:  # torch hides the system's error behind its own.
                 raise error.__context__ or error from None
+        self._cost = time.monotonic() - started  # Writing takes a core from a network on the CPU.
 
 
 def _on_host(value: Any) -> Any:
