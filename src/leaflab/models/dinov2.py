@@ -1,8 +1,11 @@
 """DINOv2-S (Oquab et al. 2024), the trunk of leaflab's default recipe."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
+from leaflab.errors import require
 from leaflab.models.base import Classifier
 from leaflab.models.hub import timm_spec
 
@@ -24,8 +27,11 @@ class ClassAndPatches(nn.Module):
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
 
 
-def dinov2_small(num_classes: int, size: int, pretrained: bool) -> Classifier:
+def dinov2_small(num_classes: int, size: int, pretrained: bool, depth: int = 12) -> Classifier:
+    """Only the first `depth` blocks are kept. The last few add little for leaves."""
+    require(depth in range(1, 13), "model.options.depth", depth, "from 1 to 12")
     spec = timm_spec(DINOV2_SMALL)
     assert spec is not None
     transformer = spec.build(0, size, pretrained, {"global_pool": ""})
+    del cast(nn.Sequential, transformer.blocks)[depth:]
     return Classifier(ClassAndPatches(transformer), nn.Linear(2 * 384, num_classes))

@@ -49,6 +49,7 @@ _OURS = (
     ModelSpec(
         "dinov2_small", dinov2_small, weights=f"timm/{DINOV2_SMALL}", paper="Oquab et al. 2024"
     ),
+    ModelSpec("dinov2_short", partial(dinov2_small, depth=9), weights=f"timm/{DINOV2_SMALL}"),
     ModelSpec("lenet", partial(ATRLeNet, atrous=False), 256),
     ModelSpec("zfnet", ZFNet),
 )

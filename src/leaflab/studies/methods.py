@@ -48,7 +48,7 @@ def describe(workspace: Workspace, results: Mapping[str, Result], protocol: str)
             "Only training photos were augmented; weights were chosen on a validation part."
         )
     for label, result in results.items():
-        model = result.entry.settings["model"]["name"]
+        model = result.entry.settings["model"]["name"].replace("dinov2_short", "dinov2_small")
         text.append(f"{label}{_cite(model)}: {result.entry.recipe}.")
     text += [f"Scores are means over {seeds} training seeds."] * (seeds > 1)
     text.append("The 95% intervals come from a Bayesian bootstrap [@rubin1981] of whole groups.")

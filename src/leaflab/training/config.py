@@ -1,5 +1,6 @@
 """Settings for training. `configs/train/` holds the recipes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,7 +31,7 @@ class TrainConfig:
     views: int = 1
     head_steps: int = 0
     head_lr: float = 3e-3
-    eval_every: int | None = None
+    eval_every: float | None = None
     patience: int | None = None
     keep: str = "best"
     compile: bool | None = None
@@ -61,6 +62,11 @@ class TrainConfig:
         for name in names.split():
             value = getattr(self, name)
             require(value is None or holds(value), f"train.{name}", value, expected)
+
+    def steps_between_evaluations(self, steps_per_epoch: int) -> int:
+        """Below 1, `eval_every` is a share of an epoch."""
+        every = self.eval_every or steps_per_epoch
+        return math.ceil(every if every >= 1 else every * steps_per_epoch)
 
     def total_steps(self, steps_per_epoch: int) -> int:
         """With both `epochs` and `steps`, the shorter holds, but `min_epochs` at least."""

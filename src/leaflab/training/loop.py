@@ -96,7 +96,7 @@ class Trainer:
         config, progress = stage.config, self.progress
         batch_size = min(config.batch_size, len(train)) // self.team.size * self.team.size
         per_epoch = math.ceil(len(train) / batch_size)
-        steps = config.total_steps(per_epoch)
+        steps, between = config.total_steps(per_epoch), config.steps_between_evaluations(per_epoch)
         step = self._prepare(stage, train, batch_size, steps, saved)
         bar = tqdm(
             None,
@@ -117,10 +117,7 @@ class Trainer:
                     step.run(*batch)
                     progress.step += 1
                     bar.update()
-                    evaluated = (
-                        progress.step % (config.eval_every or per_epoch) == 0
-                        or progress.step == steps
-                    )
+                    evaluated = progress.step % between == 0 or progress.step == steps
                     if evaluated:
                         row = self._evaluate(
                             stage, step, val, progress.step / per_epoch, rate, batch_size
