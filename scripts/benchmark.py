@@ -8,12 +8,9 @@ docs/performance.md describes the tasks and the contestants.
 
 import argparse
 import importlib.util
-import json
 import os
 import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -23,13 +20,14 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from launching import Launcher, Result
 
 from leaflab import read_dataset, read_image
 from leaflab.data.grouping import group_photos
 from leaflab.data.splitting import LEFT_OUT, split_photos
 from leaflab.data.store import open_store
+from leaflab.runtime import choose_runtime
 
-Result = dict[str, Any]
 MODELS = ("atr_lenet", "se_alexnet", "alexnet_inception", "vgnet", "evgg16")
 PEERS = ("plain", "tuned", "ultralytics")
 VGNET_STEPS = 5000
@@ -39,9 +37,11 @@ PHONE_SIZE = (4000, 3000)
 class Bench:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options, self.scratch = options, scratch
+        self.launcher = Launcher(scratch, options.share_imports)
         self.workers: dict[bool, int] = {}
         installed = bool(importlib.util.find_spec("ultralytics"))
         self.peers = [peer for peer in options.peers if peer != "ultralytics" or installed]
+        self.best_peers = [peer for peer in self.peers if peer != "plain"] or self.peers
         table = read_dataset(options.data)
         store = open_store(table["path"].tolist(), 32)
         table = table.drop(index=list(store.unreadable)).reset_index(drop=True)
@@ -78,23 +78,8 @@ class Bench:
         return str(root)
 
     def run(self, contestant: str, **job: Any) -> Result:
-        with tempfile.TemporaryDirectory(dir=self.scratch) as work:
-            shared = {"device": self.options.device, "batch_size": self.options.batch_size}
-            job = shared | {"work": work, "started": time.time()} | job
-            command = [
-                sys.executable,
-                Path(__file__).with_name("contestants.py"),
-                contestant,
-                json.dumps(job),
-            ]
-            done = subprocess.run(
-                command, env=os.environ | {"LEAFLAB_CACHE": work}, capture_output=True, text=True
-            )
-            if done.returncode:
-                sys.exit(f"{contestant} failed:\n{done.stderr[-3000:]}")
-            result: Result = json.loads((Path(work) / "result.json").read_text())
-        print(contestant, job.get("model", ""), json.dumps(result), file=sys.stderr, flush=True)
-        return result
+        shared = {"device": self.options.device, "batch_size": self.options.batch_size}
+        return self.launcher.run(contestant, shared | job)
 
     def run_tuned(self, phone_sized: bool, **job: Any) -> Result:
         """The first time, try every worker count, and from then on use the fastest."""
@@ -132,18 +117,19 @@ class Bench:
     def large(self) -> None:
         data = self.photos(self.options.phone_photos, phone_sized=True)
         job = {"data": data, "model": "resnet18", "epochs": 20}
+        # A loader's workers take a batch each, so with few batches most of them would idle.
+        job["batch_size"] = 8
         self.race(
-            "12-megapixel photos, resnet18, 20 epochs",
-            self.entrants([*self.peers, "leaflab"], True, **job),
+            "12-megapixel photos, resnet18, 20 epochs in batches of 8",
+            self.entrants([*self.best_peers, "leaflab"], True, **job),
         )
 
     def accuracy(self) -> None:
         job = {"data": self.photos(self.options.photos), "model": "resnet18", "epochs": 10}
         rounds = []
         for seed in range(self.options.repeats):
-            results = {
-                name: run() for name, run in self.entrants(self.peers, seed=seed, **job).items()
-            }
+            entrants = self.entrants(self.best_peers, seed=seed, **job)
+            results = {name: run() for name, run in entrants.items()}
             target = max(accuracy for result in results.values() for _, accuracy in result["curve"])
             results["leaflab"] = self.run("recipe", seed=seed, target=target, **job)
             for result in results.values():
@@ -213,7 +199,7 @@ def main() -> None:
     add("--repeats", type=int, default=3)
     add("--epochs", type=int, default=3)
     add("--batch-size", type=int, default=32)
-    add("--photos", type=int, help="use a sample of this many (default: all)")
+    add("--photos", type=int, default=800, help="use a sample of at most this many")
     add("--phone-photos", type=int, default=100, help="how many to upscale to 12 megapixels")
     add(
         "--workers",
@@ -222,15 +208,27 @@ def main() -> None:
         default=[cores // 2, cores] + [0] * (cores < 4),
         help="loader worker counts to try",
     )
-    add("--frozen-steps", type=int, default=VGNET_STEPS)
+    add("--frozen-steps", type=int, help="without the cache: 1000 on a GPU, else 50")
     add("--frozen-size", type=int, default=224)
     add("--predict-model", default="resnet18")
-    options = parser.parse_args()
+    add(
+        "--share-imports",
+        action=argparse.BooleanOptionalAction,
+        help="import once, fork each job, and charge it for the imports (the default on a GPU)",
+    )
+    options, began = parser.parse_args(), time.time()
+    runtime = choose_runtime(options.device)
+    on_gpu = runtime.device.type != "cpu"
+    options.frozen_steps = options.frozen_steps or (1000 if on_gpu else 50)
+    if options.share_imports is None:
+        options.share_imports = runtime.device.type == "cuda"
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["LEAFLAB_CACHE"] = scratch
         bench = Bench(options, Path(scratch))
         for task in options.tasks:
             getattr(bench, task)()
         print(f"\nWorkers of the tuned loader, by whether photos are phone-sized: {bench.workers}")
+    print(f"On {runtime.hardware()} with {cores} cores, in {time.time() - began:.0f} s.")
 
 
 if __name__ == "__main__":

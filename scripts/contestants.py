@@ -1,4 +1,4 @@
-"""One timed job of benchmark.py, in its own process. Each contestant imports only what it uses."""
+"""The timed jobs of benchmark.py. Each contestant imports only what it uses."""
 
 import json
 import logging
@@ -8,7 +8,9 @@ import shutil
 import sys
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ CROP, JITTER, WEIGHT_DECAY = 0.6, 0.2, 0.05
 
 @dataclass
 class Job:
+    contestant: str
     data: str
     device: str
     batch_size: int
@@ -215,6 +218,10 @@ def ultralytics(job: Job) -> None:
     job.scored(trainer.validator(model=trainer.best)["metrics/accuracy_top1"])
 
 
+class Finished(BaseException):
+    """All that is timed has happened."""
+
+
 class Listener(logging.Handler):
     """Takes leaflab's times from its log, and ends the job at the test score or the target."""
 
@@ -227,9 +234,11 @@ class Listener(logging.Handler):
             self.job.evaluated(row["images_per_second"], row["val_accuracy"])
             self.job.result["training_seconds"] = row["seconds"]
             if row["val_accuracy"] >= self.job.target - 1e-6:
-                raise SystemExit
+                raise Finished
         elif hasattr(record, "test_accuracy"):
             self.job.scored(record.test_accuracy)
+            if not self.job.out:
+                raise Finished
 
 
 def train_with_leaflab(job: Job, **settings: Any) -> None:
@@ -238,7 +247,8 @@ def train_with_leaflab(job: Job, **settings: Any) -> None:
     logging.getLogger("leaflab").addHandler(Listener(job))
     logging.getLogger("leaflab").setLevel(logging.DEBUG)
     out = job.out or Path(job.work) / "run"
-    leaflab.train(job.data, out=out, device=job.device, seed=job.seed, **settings)
+    with suppress(Finished):
+        leaflab.train(job.data, out=out, device=job.device, seed=job.seed, **settings)
 
 
 def ours(job: Job) -> None:
@@ -311,19 +321,33 @@ CONTESTANTS = {
 }
 
 
-def main() -> None:
-    job = Job(**json.loads(sys.argv[2]))
-    try:
-        CONTESTANTS[sys.argv[1]](job)
-    finally:
-        import torch
+def compete(job: Job) -> None:
+    os.environ["LEAFLAB_CACHE"] = job.work
+    CONTESTANTS[job.contestant](job)
+    import torch
 
-        usage = [
-            resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-        ]
-        job.result["peak_gb"] = max(each.ru_maxrss for each in usage) * 1024 / 1e9
-        job.result["gpu_gb"] = torch.cuda.max_memory_allocated() / 1e9
-        (Path(job.work) / "result.json").write_text(json.dumps(job.result))
+    usage = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    job.result["peak_gb"] = max(each.ru_maxrss for each in usage) * 1024 / 1e9
+    job.result["gpu_gb"] = torch.cuda.max_memory_allocated() / 1e9
+    (Path(job.work) / "result.json").write_text(json.dumps(job.result))
+
+
+def main() -> None:
+    """Import the libraries that are named, then run each line of input as a job, in a fork."""
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # Any other check spoils CUDA for a fork.
+    for library in sys.argv[1:]:
+        import_module(library)
+    print(flush=True)
+    for line in sys.stdin:
+        job = Job(**json.loads(line))
+        if not os.fork():
+            with (Path(job.work) / "log").open("w") as log:
+                for stream in (sys.stdout, sys.stderr):
+                    os.dup2(log.fileno(), stream.fileno())
+            compete(job)
+            return
+        os.wait()
+        print(flush=True)
 
 
 if __name__ == "__main__":
