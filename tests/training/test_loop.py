@@ -129,6 +129,19 @@ def test_a_stopped_run_ends_as_an_unbroken_one(device, optimizer):
     assert [row["step"] for row in progress.history] == [row["step"] for row in expected.history]
 
 
+def test_a_depthwise_network_learns_in_bf16_as_in_a_plain_loop():
+    config = TrainConfig(
+        epochs=4, batch_size=8, optimizer="sgd", lr=0.1, schedule="cosine", eval_every=99
+    )
+    rest = small_net()
+    first = nn.Sequential(nn.Conv2d(3, 3, 5, 2, 2, groups=3), rest)
+    ours, plain = copy.deepcopy(first), copy.deepcopy(first)
+    fit(ours, config, precision="bf16")
+    reference_loop(plain, config)
+    moved = (plain[0].weight - first[0].weight).norm()
+    assert (ours[0].weight - plain[0].weight).norm() < 0.1 * moved
+
+
 def torch_optimiser(name, net):
     kinds = {"adam": torch.optim.Adam, "rmsprop": torch.optim.RMSprop}
     return kinds.get(name, partial(torch.optim.SGD, momentum=0.9))(net.parameters(), lr=0.01)
@@ -186,6 +199,14 @@ def test_keeps_the_best_weights_and_stops_early():
     assert len(progress.history) == 5
     assert progress.best is progress.history[2]
     torch.testing.assert_close(net.state_dict(), seen[2])
+
+
+@pytest.mark.parametrize(
+    ("every", "steps"), [(None, [5, 10]), (4, [4, 8, 10]), (0.5, [3, 6, 9, 10])]
+)
+def test_validates_by_steps_or_by_a_share_of_an_epoch(every, steps):
+    progress = fit(small_net(), TrainConfig(epochs=2, batch_size=8, eval_every=every))
+    assert [row["step"] for row in progress.history] == steps
 
 
 def test_the_last_weights_can_be_kept_instead():

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from leaflab.errors import first_line
 from leaflab.runtime import Runtime
 from leaflab.training.capture import CapturedStep
+from leaflab.training.depthwise import QuickDepthwise, has_depthwise
 from leaflab.training.optimisers import Optimiser
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,8 @@ class Step:
         self.totals = torch.zeros(2, device=runtime.device)
         self._forward: Callable[..., tuple[Tensor, Tensor]] = self._loss_and_accuracy
         self.run: Callable[..., None] = self._run
+        if runtime.device.type == "cpu" and runtime.precision == "bf16" and has_depthwise(net):
+            self._forward = self._with_quick_depthwise
 
     def capture(self) -> None:
         self.run = CapturedStep(self._run, self.net)
@@ -77,6 +80,10 @@ class Step:
     ) -> tuple[Tensor, Tensor]:
         logits = self.runtime.run(self.net, self._inputs(samples, draws))
         return self._objective(logits, labels), (logits.argmax(dim=1) == labels).float().mean()
+
+    def _with_quick_depthwise(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        with QuickDepthwise():
+            return self._loss_and_accuracy(*batch)
 
     def _run(self, *batch: Tensor) -> None:
         self.optimiser.zero_grad()
