@@ -36,6 +36,16 @@ def test_a_size_that_is_too_small_names_the_minimum():
         check_model("alexnet_inception", size=64)
 
 
+def test_a_shortened_dinov2_keeps_the_first_blocks():
+    with torch.device("meta"):
+        whole, short = (
+            create_model(name).state_dict() for name in ("dinov2_small", "dinov2_short")
+        )
+    assert {name.split(".")[3] for name in whole.keys() - short.keys()} == {"9", "10", "11"}
+    with pytest.raises(LeaflabError, match="from 1 to 12"):
+        create_model("dinov2_small", depth=0)
+
+
 def test_every_way_to_name_a_model(tiny_net, nets_file):
     register_model(name="mine", size=32)(tiny_net)
     assert "mine" in list_models()

@@ -31,7 +31,7 @@ class TrainConfig:
     views: int = 1
     head_steps: int = 0
     head_lr: float = 3e-3
-    eval_every: float | None = None
+    eval_every: int | float | None = None
     patience: int | None = None
     keep: str = "best"
     compile: bool | None = None
