@@ -67,8 +67,12 @@ class Bench:
             spare = len(training) % self.options.batch_size
             chosen = chosen.drop(training.sample(spare, random_state=0).index)
 
+        # They keep their names, whose order tells the search for leaks where to look.
+        names = chosen["path"].map(lambda path: Path(path).stem)
+        names = names.mask(names.duplicated(), names + "-" + names.index.astype(str))
+
         def copy(row: Any) -> None:
-            target = root / row.split / row.label / f"{row.Index}.jpg"
+            target = root / row.split / row.label / f"{names[row.Index]}.jpg"
             target.parent.mkdir(parents=True, exist_ok=True)
             if phone_sized:
                 read_image(row.path).resize(PHONE_SIZE).save(target, quality=92)

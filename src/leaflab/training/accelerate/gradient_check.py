@@ -18,7 +18,7 @@ from leaflab.models.anatomy import example_images, fixed_noise, watching
 from leaflab.models.copying import copy_network
 from leaflab.runtime import Runtime
 from leaflab.sizes import Size, sides
-from leaflab.training.accelerate.depthwise import QuickDepthwise, wants_quick_depthwise
+from leaflab.training.accelerate.convolutions import OwnGradients, wants_own_gradients
 
 log = logging.getLogger(__name__)
 _TOLERANCE = 0.06  # Of a gradient's length. bf16 comes within a tenth of that.
@@ -74,7 +74,7 @@ def _gradients(net: nn.Module, size: Size, runtime: Runtime) -> dict[str, Tensor
     runtime.move(net).zero_grad()
     images = _noise(example_images(size).to(runtime.device), "images").requires_grad_()
     quick: AbstractContextManager[Any] = (
-        QuickDepthwise() if wants_quick_depthwise(net, runtime) else nullcontext()
+        OwnGradients() if wants_own_gradients(net, runtime) else nullcontext()
     )
     with torch.enable_grad(), _isolated_layers(net, found), quick:
         logits = runtime.run(net, _Swap.apply(images, "the input", found))

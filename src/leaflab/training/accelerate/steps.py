@@ -11,7 +11,7 @@ from torch import Tensor
 from leaflab.data.batches import Batch
 from leaflab.errors import first_line
 from leaflab.training.accelerate.capture import CapturedStep
-from leaflab.training.accelerate.depthwise import QuickDepthwise, wants_quick_depthwise
+from leaflab.training.accelerate.convolutions import OwnGradients, wants_own_gradients
 from leaflab.training.step import Step
 
 log = logging.getLogger(__name__)
@@ -27,14 +27,14 @@ def accelerated(step: Step, compile_on: Batch | None, may_record: bool) -> Calla
         may_record: False where Python decides anything in the step, which a graph would freeze.
     """
     compiled = may_record and compile_on is not None and _compile(step, compile_on)
-    if not compiled and wants_quick_depthwise(step.net, step.runtime):
-        step.forward = partial(_with_quick_depthwise, step.forward)
+    if not compiled and wants_own_gradients(step.net, step.runtime):
+        step.forward = partial(_with_own_gradients, step.forward)
     on_cuda = step.runtime.device.type == "cuda"
     return CapturedStep(step, step.net) if may_record and on_cuda else step
 
 
-def _with_quick_depthwise(forward: Callable[..., Any], *batch: Tensor) -> Any:
-    with QuickDepthwise():
+def _with_own_gradients(forward: Callable[..., Any], *batch: Tensor) -> Any:
+    with OwnGradients():
         return forward(*batch)
 
 
