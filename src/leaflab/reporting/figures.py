@@ -1,5 +1,6 @@
 """Charts of scores and of training."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,28 +16,35 @@ _LARGEST_SIDE, _MOST_NUMBERED = 12, 45  # Inches; classes whose cells have room 
 _LONGEST_SLANTED, _MOST_WRAPPED = 16, 10  # Letters of a name; classes with room for two lines.
 
 
-def draw_curves(path: Path, history: pd.DataFrame, best_step: int, tracked: str) -> None:
+def draw_curves(path: Path, history: pd.DataFrame, best_step: int) -> None:
+    """Draw the loss and each score of the history, among which is the one that chose the step."""
+    measures = [name.removeprefix("val_") for name in history if name.startswith("val_")]
     # Stages differ greatly in length and cost, so each gets panels of its own.
     stages = dict(list(history.groupby("stage", sort=False)))
-    with drawing(path, 7.5, 2.4) as figure:
-        halves = figure.add_gridspec(1, 2, wspace=0.22)
-        for half, measure in enumerate(("loss", tracked)):
-            shares = [1] * (len(stages) - 1) + [2]
-            panels = halves[half].subgridspec(1, len(stages), wspace=0.08, width_ratios=shares)
+    lines, shares = math.ceil(len(measures) / 2), [1] * (len(stages) - 1) + [2]
+    with drawing(path, 7.5, 2.8 * lines - 0.4) as figure:
+        places = figure.add_gridspec(lines, 2, wspace=0.22, hspace=0.45)
+        for place, measure in enumerate(measures):
+            panels = places[place].subgridspec(1, len(stages), wspace=0.08, width_ratios=shares)
             row = panels.subplots(sharey="all", squeeze=False)[0]
             row[0].set_ylabel(measure.replace("_", " "))
             for axes, (stage, rows) in zip(row, stages.items(), strict=True):
-                marker = "." if len(rows) < 30 else ""
-                for part, colour, line in (("train", COLOURS[0], "--"), ("val", COLOURS[1], "-")):
-                    values = rows[f"{part}_{measure}"]
-                    axes.plot(rows["step"], values, line, color=colour, marker=marker, label=part)
-                if best_step in rows["step"].to_numpy():
-                    axes.axvline(best_step, color="0.6", linewidth=0.8, linestyle=":", label="kept")
+                _draw_stage(axes, rows, measure, best_step)
                 axes.set(xlabel="step", title=stage if len(stages) > 1 else "")
                 axes.locator_params(
                     "x", nbins=4 if axes is row[-1] else 2, integer=True, min_n_ticks=1
                 )
-        row[-1].legend()
+            if place == 1:
+                row[-1].legend()
+
+
+def _draw_stage(axes: Any, rows: pd.DataFrame, measure: str, best_step: int) -> None:
+    marker = "." if len(rows) < 30 else ""
+    for part, colour, line in (("train", COLOURS[0], "--"), ("val", COLOURS[1], "-")):
+        if (column := f"{part}_{measure}") in rows:
+            axes.plot(rows["step"], rows[column], line, color=colour, marker=marker, label=part)
+    if best_step in rows["step"].to_numpy():
+        axes.axvline(best_step, color="0.6", linewidth=0.8, linestyle=":", label="kept")
 
 
 def draw_confusion(path: Path, counts: np.ndarray, classes: Sequence[str], shares: bool) -> None:

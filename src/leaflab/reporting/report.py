@@ -37,7 +37,7 @@ class Report:
 
     def _draw(self, figures: Path) -> None:
         if self.history is not None:
-            draw_curves(figures / "curves", self.history, self.best_step, self.task.tracked)
+            draw_curves(figures / "curves", self.history, self.best_step)
         for section in self.sections:
             for name, draw in section.figures.items():
                 draw(figures / name)

@@ -167,7 +167,7 @@ def _curves(path: Path, subject: Subject) -> None:
     result = subject.first
     if result.is_network:
         kept = result.records[0].get("kept", {}).get("step", 0)
-        figures.draw_curves(path, read_history(result.runs[0]), kept, result.task.tracked)
+        figures.draw_curves(path, read_history(result.runs[0]), kept)
 
 
 def _from_first_job(name: str) -> Drawing:

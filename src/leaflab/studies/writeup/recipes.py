@@ -168,6 +168,8 @@ def _start(job: Ran) -> str:
     ]
     options = facts.get("options", job["model.options"])
     extras += [f"{name} = {in_words(value)}" for name, value in options.items()]
+    if options and not facts.get("from_user"):
+        text = f"a variant of {text}, built"
     text += f" with {listed(extras)}" if extras else ""
     size = f"has {facts['parameters']:,} parameters and " if "parameters" in facts else ""
     return f"{text}. It {size}was {_first_weights(job)}"
