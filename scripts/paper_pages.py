@@ -39,7 +39,7 @@ PAGES = {
         "alexnet_inception",
         ["augmentation", "optimisers", "baselines", "classes_beside"],
         "optimisers",
-        _CURVES,
+        f"{_CURVES} AlexNet-Inception-V4 is Adam.",
     ),
     "EVGG16": Page("evgg16", ["accuracy", "classes_beside"], "accuracy", _BESIDE),
     "ATRLeNet": Page("atr_lenet", ["raw", "filtered", "swarms"], "filtered", _BESIDE),
@@ -57,10 +57,10 @@ def shortened(table: Table) -> Table:
 def results(beside: Beside, page: Page) -> str:
     document = compose_document(beside.findings)
     tables = {table.name: table for table in document.tables}
-
+    legend = beside.legend(loss=any("loss" in table.scores for table in beside.paper.tables))
     return "\n".join(
         [
-            f"{lengths(beside.findings)} {beside.legend()} {beside.counting()}".strip() + "\n",
+            f"{lengths(beside.findings)} {legend} {beside.counting()}".strip() + "\n",
             *(shortened(tables[name]).markdown() for name in page.tables),
             f"![]({page.name}.png)\n\n{page.caption}\n",
             "## Its claims\n",

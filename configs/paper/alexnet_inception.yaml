@@ -83,10 +83,10 @@ runs:
   VGG16: {set: {model: vgg16}}
 
 claims:
-  # It acts against overfitting, which a short run does not reach.
+  # A short run does not reach overfitting, nor give a slow optimiser its time.
   - {says: Augmentation helps, beats: {AlexNet-Inception-V4: [No augmentation]}, needs_full_run: true}
-  - {says: Adam beats SGD, beats: {AlexNet-Inception-V4: [SGD]}}
-  - {says: Adam beats RMSProp, beats: {AlexNet-Inception-V4: [RMSProp]}}
+  - {says: Adam beats SGD, beats: {AlexNet-Inception-V4: [SGD]}, needs_full_run: true}
+  - {says: Adam beats RMSProp, beats: {AlexNet-Inception-V4: [RMSProp]}, needs_full_run: true}
   - {says: It beats AlexNet and ZFNet, beats: {AlexNet-Inception-V4: [AlexNet, ZFNet]}}
   - {says: It beats VGG11 and VGG16, beats: {AlexNet-Inception-V4: [VGG11, VGG16]}}
 
@@ -111,7 +111,7 @@ tables:
 
 figures:
   - {kind: samples, name: samples, caption: Test photos (the paper's Figures 1 and 2).}
-  - {kind: histories, name: optimisers, caption: Optimisers (the paper's Figure 5)., runs: *optimisers}
+  - {kind: histories, name: optimisers, caption: Optimisers (the paper's Figure 5). AlexNet-Inception-V4 is Adam., runs: *optimisers}
   - {kind: histories, name: baselines, caption: Baselines (the paper's Figure 6)., runs: *baselines}
   - kind: histories
     name: augmentation

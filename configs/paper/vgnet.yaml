@@ -20,9 +20,11 @@ protocol:
     runs have copies: for those, it first makes ten pictures of each photo.
   times: 10
   test: 0.2
-set: {experiment: vgnet, data.size: 224, augment: none}
+# The paper reports the values at its last step.
+set: {experiment: vgnet, data.size: 224, augment: none, train.keep: last}
 # The paper pretrains VGG16, without saying how. This fine-tunes every layer.
-source_set: {model: vgg16, train.freeze: none, train.epochs: 10, train.lr: 1e-4, train.eval_every: null}
+source_set: {model: vgg16, train.freeze: none, train.epochs: 10, train.lr: 1e-4, train.eval_every: null,
+             train.keep: best}
 cpu:
   source_set: {train.epochs: 2, train.batch_size: 16}
 
@@ -107,7 +109,7 @@ claims:
   - says: Pretraining on PlantVillage beats ImageNet alone
     beats: {PlantVillage original: [ImageNet original]}
     needs_full_run: true
-  - says: Augmentation helps after pretraining
+  - says: Augmentation helps after ImageNet and after PlantVillage
     beats: {ImageNet augmented: [ImageNet original], PlantVillage augmented: [PlantVillage original]}
   - says: Augmentation helps from scratch
     beats: {Scratch augmented: [Scratch original]}
@@ -116,7 +118,9 @@ claims:
   - {says: VGNet beats the other networks, beats: {VGNet: [AlexNet, VGG16, ResNet50, InceptionV3]}}
   - {says: VGNet is smaller than VGG16, beats: {VGNet: [VGG16]}, by: parameters}
   - says: VGNet takes a third of VGG16's time
-    untested: Times depend on the machine. At 224 px, it does 99% of VGG16's multiply-adds.
+    untested: >-
+      Times depend on the machine and the batch; the study's table of costs has ours. It saves
+      VGG16's 120 M linear weights, which matter most for a single photo, and 1% of its multiply-adds.
 
 tables:
   - {kind: counts, name: counts, caption: Photos in each class (the paper's Figure 1 and Table 5).}
@@ -139,7 +143,7 @@ tables:
     scores: [accuracy, loss]
   - kind: classes
     name: classes
-    caption: The augmented run by class (the paper's Table 5).
+    caption: Scores by class (the paper's Table 5).
     runs: &augmented [PlantVillage augmented, ImageNet augmented]
     scores: [precision, recall]
   - kind: costs
@@ -149,8 +153,8 @@ tables:
 
 figures:
   - {kind: samples, name: samples, caption: Test photos (the paper's Figures 1 and 2).}
-  - {kind: histories, name: optimisers, caption: Optimisers and rates (the paper's Figures 6 and 7)., runs: *rates}
-  - {kind: confusion, name: confusion, caption: Confusion of the augmented run (the paper's Figure 8)., runs: *augmented}
+  - {kind: histories, name: optimisers, caption: Optimisers and rates (the paper's Figures 6 and 7). VGNet is Adam at 0.001., runs: *rates}
+  - {kind: confusion, name: confusion, caption: Confusion (the paper's Figure 8)., runs: *augmented}
   - {kind: confusion_percent, name: confusion_percent, caption: The same in percent (the paper's Figure 8)., runs: *augmented}
   - {kind: beside, name: baselines, caption: Baselines (the paper's Figure 9)., runs: *baselines}
   - {kind: feature_maps_grey, name: feature_maps_grey, caption: Feature maps (the paper's Figure 10).}

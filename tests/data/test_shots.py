@@ -241,3 +241,22 @@ def test_shots_that_were_rated_differently_stay_together(task):
     leaves = split["path"].map(lambda path: names[Path(path).name])
     assert leaves[split["split"] == "test"].isin(leaves[split["split"] == "train"]).mean() < 0.06
     assert split["split"].eq("train").mean() > 0.6
+
+
+@pytest.mark.parametrize(
+    ("names", "groups"),
+    [
+        (["a 1", "a 1 copy", "a 1 copy 2", "a 2 copy", "a 12"], [0, 0, 0, 1, 2]),
+        (["a", "a - Copy", "A - Copy (2)", "Copy of a", "a (copy)", "a (2)"], [0, 0, 0, 0, 0, 1]),
+        (["0a" * 8 + "_7 copy", "1b" * 8 + "_7", "microscopy", "micros"], [0, 0, 1, 2]),
+        (["0a" * 8, "1b" * 8, "2c" * 8 + " copy", "2c" * 8], [0, 1, 2, 2]),
+        ([f"image copy {number}" for number in range(13)], range(13)),
+    ],
+)
+def test_other_crops_of_a_photo_are_known_by_their_names(names, groups):
+    rng, paths = np.random.default_rng(0), [f"{name}.png" for name in names]
+    for path in paths:
+        Image.fromarray(rng.integers(256, size=(32, 32, 3), dtype=np.uint8)).save(path)
+    table = pd.DataFrame({"path": paths, "label": "rust"})
+    found = group_photos(table, open_store(paths, 16), Notes()).groups
+    assert pd.factorize(found)[0].tolist() == [*groups]

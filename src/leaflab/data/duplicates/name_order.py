@@ -16,9 +16,7 @@ from leaflab.data.duplicates.links import LINK, estimated, make_links
 from leaflab.data.names import natural_key
 
 # Random ids that exporters put in front of the camera's own file name.
-_RANDOM_ID = re.compile(
-    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=\d*[a-f])[0-9a-f]{16,}", re.I
-)
+RANDOM_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=\d*[a-f])[0-9a-f]{16,}", re.I)
 _NEAR_LAGS, _FAR_LAGS = range(1, 9), (12, 16, 20, 24)
 _FAR_PAIRS = 1024
 _WEIGHTS = np.array([0.8, 0.9, 0.4])  # Of markings, colour and texture, in log odds.
@@ -38,7 +36,7 @@ class NameOrder:
 def follow_names(photos: Appearance, labels: np.ndarray, strata: np.ndarray) -> NameOrder:
     """Order the photos by name, and link near frames of one class if that order means anything."""
     folders, files = zip(*map(os.path.split, photos.paths), strict=True)
-    names = [natural_key(_RANDOM_ID.sub("", file)) for file in files]
+    names = [natural_key(RANDOM_ID.sub("", file)) for file in files]
     # One camera's frames may have been spread over several folders, such as train and test.
     orders = [sorted(range(len(photos)), key=lambda row: (folders[row], names[row], files[row]))]
     if len(set(folders)) > 1:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from leaflab.data.cache import cached
+from leaflab.data.duplicates.copied_names import link_copied_names
 from leaflab.data.duplicates.copies import LIKELY, SAME_PICTURE, find_matches, fingerprint
 from leaflab.data.duplicates.linkage import average_linkage, pack_linked
 from leaflab.data.duplicates.links import CONFIRMED, components, make_links, renumbered, strongest
@@ -102,7 +103,8 @@ def group_photos(table: pd.DataFrame, store: Store, notes: Notes) -> Grouping:
             "each photo's leaf in data.group."
         )
 
-    links = strongest(likely, *shots)
+    by_name = link_copied_names(paths, labels)
+    links = strongest(likely, by_name, *shots)
     one_class = labels[links["first"]] == labels[links["second"]]
     links = links[one_class | (links["chance"] == CONFIRMED)]
     groups, blocks = _groups_and_blocks(known, links, labels, strata, is_named=names != "")
@@ -113,7 +115,9 @@ def group_photos(table: pd.DataFrame, store: Store, notes: Notes) -> Grouping:
         blocks=blocks,
         links=links,
         shots_joined=int((np.bincount(groups)[groups] > np.bincount(known)[known]).sum()),
-        method=_method(ways, groups.max() + 1, any_named=len(named) > 0),
+        method=_method(
+            ways, groups.max() + 1, any_named=len(named) > 0, any_copied=len(by_name) > 0
+        ),
     )
 
 
@@ -141,14 +145,16 @@ def _largest_block(in_class: np.ndarray) -> np.ndarray:
     return np.maximum(in_class // 7, np.minimum(in_class // 3, 8)).clip(max=_LARGEST_BLOCK)
 
 
-def _method(ways: Counter[Way], groups: int, any_named: bool) -> str:
+def _method(ways: Counter[Way], groups: int, any_named: bool, any_copied: bool) -> str:
     if len(ways) == 1:
         shots = _SHOTS[next(iter(ways))]
     else:
         each = (f"{_SHOTS[way]} ({count:,} photos)" for way, count in ways.most_common())
         shots = f"handled class by class: {'; '.join(each)}"
     joined = "These and the groups that the data names" if any_named else "Together they"
+    by_name = ", and by file names that mark a copy" if any_copied else ""
     return (
-        "Copies were found by cosine-transform fingerprints and SIFT keypoints. Repeated shots of "
-        f"a leaf were {shots}. {joined} gave {groups} groups, which are estimates of the leaves."
+        f"Copies were found by cosine-transform fingerprints and SIFT keypoints{by_name}. Repeated "
+        f"shots of a leaf were {shots}. {joined} gave {groups} groups, which are estimates of the "
+        "leaves."
     )

@@ -36,6 +36,8 @@ def claims_table(beside: Beside) -> Table:
         "The paper's claims, under the clean protocol. One holds if each of its comparisons is "
         "significant in its favour, and does not if any is significant against it."
     )
+    if beside.reproduced.shortened:
+        caption += " The runs are shortened, and the verdicts are of those."
     if pairs:
         caption += f" Differences are in points of accuracy. {tests_in_words(pairs)}"
     return Table("claims", caption, ["Claim", "Verdict", "Evidence"], rows)
@@ -99,12 +101,12 @@ def _too_weak(claim: Claim, pair: Pair, beside: Beside) -> str:
     runs, lacking = beside.paper.runs, beside.reproduced.without_source
     if len({k in lacking for k in (pair.first, pair.second) if runs[k].source}) > 1:
         return "Only one of them started from the paper's source."
-    if shortened and claim.needs_full_run:
-        return "Shortened runs would decide this by their shortness."
     for label in (pair.first, pair.second):
         if shortened and not _beats_guessing(findings.done[label]):
             name = beside.names.model(label)
             return f"Shortened, {name} does no better than always naming the commonest class."
+    if shortened and claim.needs_full_run:
+        return "Shortened runs would decide this by their shortness."
     return ""
 
 

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,13 +45,14 @@ def curves_figure(
     name: str,
     caption: str,
     by: str = "epoch",
+    part: str = "Validation",
 ) -> list[Figure]:
     """Validation by epoch or step: each network's mean over all its runs, and their range."""
     networks = {label: result for label, result in results.items() if result.is_network}
     measures = {
-        "val_loss": ("Validation loss", 1),
+        "val_loss": (f"{part} loss", 1),
         f"val_{metric.name}": (
-            f"Validation {heading(metric, in_sentence=True)}",
+            f"{part} {heading(metric, in_sentence=True)}",
             100 if metric.percent else 1,
         ),
     }
@@ -98,6 +98,7 @@ class Subject:
     findings: Findings
     exhibits: SingleLabelExhibits
     results: Mapping[str, Result]
+    validates_on_test: bool
 
     @property
     def first(self) -> Result:
@@ -107,14 +108,18 @@ class Subject:
 Drawing = Callable[[Path, Subject], None]
 
 
-def _side_by_side(make: Callable[..., list[Figure]]) -> Drawing:
-    def draw(path: Path, subject: Subject) -> None:
-        for figure in make(
-            subject.results, subject.exhibits.names, subject.findings.headline, "", ""
-        ):
-            figure.draw(path)
+def _accuracies(path: Path, subject: Subject) -> None:
+    names, metric = subject.exhibits.names, subject.findings.headline
+    for figure in scores_figure(subject.results, names, metric, "", ""):
+        figure.draw(path)
 
-    return draw
+
+def _histories(path: Path, subject: Subject) -> None:
+    names, metric = subject.exhibits.names, subject.findings.headline
+    part = "Test" if subject.validates_on_test else "Validation"
+    # By step, since copies lengthen an epoch.
+    for figure in curves_figure(subject.results, names, metric, "", "", by="step", part=part):
+        figure.draw(path)
 
 
 def _confusion(shares: bool) -> Drawing:
@@ -180,8 +185,8 @@ def _from_first_job(name: str) -> Drawing:
 
 
 DRAWINGS: dict[str, Drawing] = {
-    "accuracies": _side_by_side(scores_figure),
-    "histories": _side_by_side(partial(curves_figure, by="step")),  # Copies lengthen an epoch.
+    "accuracies": _accuracies,
+    "histories": _histories,
     "confusion": _confusion(shares=False),
     "confusion_percent": _confusion(shares=True),
     "roc": _roc,

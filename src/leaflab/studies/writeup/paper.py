@@ -11,7 +11,7 @@ from leaflab.reporting.tables import Table
 from leaflab.settings.papers import Exhibit, Paper
 from leaflab.sizes import as_size, size_in_words
 from leaflab.studies.findings import Findings
-from leaflab.studies.results import Results, finished
+from leaflab.studies.results import Result, Results, finished
 from leaflab.studies.writeup import tables
 from leaflab.studies.writeup.beside import SIDES, Beside
 from leaflab.studies.writeup.by_task import SingleLabelExhibits
@@ -50,7 +50,7 @@ def paper_document(findings: Findings) -> Document:
     subject = names.other(beside.reproduced.crop) or names.source(findings.outline.source)
     notes = [PAPER_PROTOCOL] if "paper" in ran else []
     if beside.reproduced.shortened and not findings.outline.mark:
-        notes.append(f"This study is shortened, and its verdicts are of that. {lengths(findings)}")
+        notes.append(f"This study is shortened. {lengths(findings)}")
     return Document(
         title=f"{paper.title} on {subject}",
         summary=[f"{names.model(paper.headline)}. {figures} {beside.counting()}".strip()]
@@ -109,7 +109,8 @@ def _exhibits(beside: Beside, protocol: str) -> Chapter:
     def parts_of(exhibit: Exhibit) -> tuple[str, str, Results]:
         chosen = {label: results[label] for label in exhibit.runs or [paper.headline]}
         name = f"{exhibit.name}_paper_protocol" if leaks else exhibit.name
-        return name, beside.caption(exhibit), chosen
+        shown = _what_is_shown(exhibit, finished(chosen), beside)
+        return name, f"{beside.caption(exhibit)} {shown}".strip(), chosen
 
     for exhibit in paper.tables:
         name, caption, chosen = parts_of(exhibit)
@@ -123,9 +124,24 @@ def _exhibits(beside: Beside, protocol: str) -> Chapter:
     for exhibit in paper.figures:
         name, caption, chosen = parts_of(exhibit)
         if finished(chosen) and exhibit.kind in DRAWINGS:
-            draw = partial(_draw, exhibit.kind, Subject(findings, exhibits, finished(chosen)))
+            subject = Subject(findings, exhibits, finished(chosen), leaks)
+            draw = partial(_draw, exhibit.kind, subject)
             chapter.figures.append(Figure(name, caption, draw, reused=False))
     return chapter
+
+
+def _what_is_shown(exhibit: Exhibit, results: Mapping[str, Result], beside: Beside) -> str:
+    """Return what a paper's file cannot say in a caption, since it depends on what ran."""
+    label, first = next(iter(results.items()), ("", None))
+    if not first:
+        return ""
+    several_runs = len(first.runs) > 1
+    if exhibit.kind == "histories":
+        return "Lines are means over the runs, and bands their range." if several_runs else ""
+    if exhibit.kind == "curves":
+        return "This is the first of the runs." if several_runs else ""
+    is_of_one = exhibit.kind in ("classes", "confusion", "confusion_percent", "roc")
+    return f"It is of {beside.names.model(label)}." if is_of_one and len(exhibit.runs) > 1 else ""
 
 
 def _draw(kind: str, subject: Subject, path: Path) -> None:
