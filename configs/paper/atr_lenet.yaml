@@ -74,7 +74,7 @@ runs:
       rice_kaggle: {accuracy: 93.45, precision: 90.41, f1: 90.07, recall: 90.24, specificity: 95.38}
   ATRLeNet on one crop:
     set: {experiment: atr_lenet, swarm: eafso, swarm.keep: eafso}
-    cpu: {train.steps: 2000, train.batch_size: 16, train.eval_every: 200}
+    cpu: {train.steps: 500, train.batch_size: 16, train.eval_every: 50}
     note: The other reading, in which the network sees one 256 px crop around all the boxes.
   Adam alone: {swarm_of: ATRLeNet filtered}
   PSO: {swarm_of: ATRLeNet filtered, reported: {rice_kaggle: 78.72}}

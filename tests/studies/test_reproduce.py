@@ -1,3 +1,4 @@
+import runpy
 import shutil
 from pathlib import Path
 
@@ -8,9 +9,12 @@ import leaflab
 from leaflab.settings.compose import choices
 from leaflab.settings.papers import read_paper
 from leaflab.studies.entries import Contender, layered
+from leaflab.studies.findings import Findings
+from leaflab.studies.writeup.beside import Beside
 
 # Tens of millions of parameters each. Their settings are checked, but they are not trained here.
 LARGE = {"AlexNet", "VGG11", "VGG16", "ZFNet", "ResNet50", "InceptionV3", "Xception"}
+PAGES = runpy.run_path(str(Path(__file__).parents[2] / "scripts/paper_pages.py"))
 
 
 @pytest.mark.parametrize("name", choices("paper"))
@@ -29,6 +33,11 @@ def test_a_miniature_of_each_study(name, other_leaves):
     assert {t.name for t in paper.tables if t.runs != ["VGG16"]} <= set(study.tables)
     for file in (*study.path.glob("tables/*"), study.path / "report.html"):
         assert "these numbers mean nothing" in file.read_text(encoding="utf-8")
+
+    page = PAGES["PAGES"][paper.title]
+    text = PAGES["results"](Beside.of(Findings.read(study.path)), page)
+    assert page.figure in study.figures
+    assert all(f"| {claim.says} | " in text for claim in paper.claims)
 
 
 OWN = """
